@@ -1,0 +1,1 @@
+"""Infers where social-media accounts and texts are from."""

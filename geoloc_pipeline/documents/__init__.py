@@ -1,0 +1,1 @@
+"""Methods that place texts, one to a file."""

@@ -1,0 +1,1 @@
+"""Distances, regions, homes and reverse geocoding."""

@@ -1,0 +1,1 @@
+"""Graphs of accounts: how they are built, filtered and embedded."""

@@ -1,0 +1,28 @@
+"""Where the project is. Standard library only, so that quick commands start at once."""
+
+import os
+import re
+from pathlib import Path
+
+from geoloc_pipeline.errors import SettingsError
+
+PROJECT_FILE = "geoloc.toml"
+PROJECT_VARIABLE = "GEOLOC_PROJECT"
+
+
+def find_project(folder: str | os.PathLike[str] | None = None) -> Path:
+    """The project's folder: the given one, or GEOLOC_PROJECT, or the current one."""
+    root = Path(folder or os.environ.get(PROJECT_VARIABLE) or ".").expanduser().resolve()
+    if not (root / PROJECT_FILE).is_file():
+        raise SettingsError(
+            f"There is no {PROJECT_FILE} in {root}. Run `geoloc init` there, or set {PROJECT_VARIABLE} to a project."
+        )
+    return root
+
+
+def expand(path: str, root: Path) -> Path:
+    """A path from geoloc.toml, with ~ and environment variables expanded, relative to the project's folder."""
+    expanded = os.path.expandvars(path)
+    if unset := re.search(r"\$\{?([A-Z_][A-Z0-9_]*)", expanded):
+        raise SettingsError(f"The path {path!r} needs the environment variable {unset[1]}, which is not set.")
+    return root / Path(expanded).expanduser()

@@ -1,0 +1,1 @@
+"""Table schemas, versioned storage, releases and the DuckDB catalog."""

@@ -1,0 +1,56 @@
+"""The input tables of accounts, once deduplicated and resolved."""
+
+import dataframely as dy
+
+from geoloc_pipeline.lake.schemas import columns
+
+
+class Posts(columns.Open):
+    """Posts, each once, with any other columns that a table of posts brought."""
+
+    user_id = columns.user_id(key=False)
+    text = dy.String(description="The full text")
+    post_id = dy.String(nullable=True, description="The post's id, where the source has one")
+    handle = dy.String(nullable=True, description="The author's handle")
+    created_at = columns.moment("When it was posted")
+    lat = columns.lat(nullable=True)
+    lon = columns.lon(nullable=True)
+    city = dy.String(nullable=True, description="The author's city, as the source names it")
+    profile_location = dy.String(nullable=True, description="Free text from the author's profile")
+
+
+class Roster(dy.Schema):
+    """Every account of the dataset, sorted by id. An account's row number is its node in graphs and matrices."""
+
+    user_id = columns.user_id()
+    handle = dy.String(nullable=True, description="Its latest handle")
+    profile_location = dy.String(nullable=True, description="Its latest profile location")
+
+
+class Mentions(dy.Schema):
+    """Whom each account mentions or reposts. Mentions of oneself are left out."""
+
+    user_id = columns.user_id()
+    target = dy.String(
+        primary_key=True, description="A user_id of the roster, or '@' and the lower-case handle or id of an outsider"
+    )
+    kind = dy.String(primary_key=True, regex="^(mention|retweet)$", description="mention or retweet")
+    posts = dy.Int32(min=1, description="How many posts do so")
+
+
+class Homes(dy.Schema):
+    """Known homes, given or derived, of the accounts in the roster."""
+
+    user_id = columns.user_id()
+    lat = columns.lat()
+    lon = columns.lon()
+    source = dy.String(description="The input that gave the home")
+    support = dy.Int32(nullable=True, description="Points in the cluster, for a derived home")
+    spread_km = dy.Float64(nullable=True, description="Their mean distance from its centre")
+
+
+class Splits(dy.Schema):
+    """The role of every account in the roster."""
+
+    user_id = columns.user_id()
+    split = dy.String(regex="^(train|dev|test|target)$", description="train, dev, test, or target (no usable home)")

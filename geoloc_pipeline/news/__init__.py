@@ -1,0 +1,1 @@
+"""Reactions of posts to local news."""

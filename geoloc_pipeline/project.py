@@ -1,0 +1,118 @@
+"""geoloc.toml as typed settings."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from geoloc_pipeline.errors import SettingsError
+from geoloc_pipeline.home import PROJECT_FILE, expand, find_project
+from geoloc_pipeline.settings import Settings
+from geoloc_pipeline.sources.news_spec import NewsInput
+from geoloc_pipeline.sources.places_spec import PlacesInput
+from geoloc_pipeline.sources.presets import apply_preset
+from geoloc_pipeline.sources.spec import Input
+
+S = TypeVar("S", bound=Settings)
+
+# Schemas that DuckDB or the catalog already has, and the catalog's own name.
+RESERVED = frozenset({"main", "temp", "system", "lake", "information_schema", "pg_catalog"})
+
+
+class Dataset(Settings):
+    """A dataset declares its inputs; its assets follow from them."""
+
+    preset: str | None = None
+    """Brings inputs and settings; both can be overridden."""
+    synthetic: bool = False
+    """Whether the data is generated. It is then labelled so wherever it shows."""
+    posts: Input | None = None
+    """Posts: user_id, text, and optionally post_id, handle, created_at, lat, lon, city, profile_location."""
+    friends: Input | None = None
+    """Friendships: user_id, friend_id."""
+    checkins: Input | None = None
+    """Check-ins: user_id, lat, lon, and optionally created_at."""
+    homes: Input | None = None
+    """Known homes: user_id, and lat, lon or city. They win over derived ones."""
+    splits: Input | None = None
+    """Roles: user_id, split (train, dev, test). Default: a stable hash of the id."""
+    areas: Input | None = None
+    """Your own polygons, with a name each, to report places by."""
+    documents: Input | None = None
+    """Texts to place: document_id, text, and optionally lat, lon for scoring."""
+    places: PlacesInput | None = None
+    """The gazetteer that documents are matched against."""
+    news: NewsInput | None = None
+    """Articles: title, published_at, and optionally article_id, text, city."""
+    marks: Input | None = None
+    """Your own verdicts on pairs of a post and an article."""
+    methods: tuple[str, ...] | None = None
+    """Methods to run. The first for accounts fills `accounts`. Default: ours for each task that the inputs allow."""
+    settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """A table for each method or stage."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_preset(cls, declared: Any) -> Any:
+        return apply_preset(declared) if isinstance(declared, dict) else declared
+
+    def section(self, name: str, kind: type[S]) -> S:
+        """The settings of one method or stage, with defaults filled in."""
+        return validated(kind, self.settings.get(name, {}), ("settings", name))
+
+
+class Project(Settings):
+    """A folder with a geoloc.toml."""
+
+    root: Path
+    lake: str = "data_lake"
+    """The lake's folder."""
+    nightly: str = "0 2 * * *"
+    """When the schedule rebuilds every dataset, as a cron expression. Empty turns it off."""
+    timezone: str = "UTC"
+    """The schedule's time zone."""
+    datasets: dict[str, Dataset] = Field(min_length=1)
+    """A table for each dataset. Its name is its Dagster group and its DuckDB schema."""
+
+    @field_validator("datasets")
+    @classmethod
+    def _plain_names(cls, datasets: dict[str, Dataset]) -> dict[str, Dataset]:
+        for name in datasets:
+            if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or name in RESERVED or name.endswith("_draft"):
+                raise ValueError(
+                    f"{name!r} cannot name a dataset: use lower-case letters, digits and _, starting with a letter, "
+                    f"not ending in _draft, and none of {', '.join(sorted(RESERVED))}"
+                )
+        return datasets
+
+    @property
+    def lake_path(self) -> Path:
+        """The lake's folder, resolved."""
+        return expand(self.lake, self.root)
+
+
+def validated(kind: type[S], values: dict[str, Any], where: tuple[str, ...] = ()) -> S:
+    """Settings from a TOML table, or an error that names each wrong key and what was expected."""
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        faults = [
+            ".".join(map(str, (*where, *fault["loc"])))
+            + ": "
+            + ("unknown key" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, "))
+            for fault in error.errors()
+        ]
+        raise SettingsError("; ".join(faults)) from None
+
+
+def load_project(folder: str | os.PathLike[str] | None = None) -> Project:
+    """The project in a folder: by default GEOLOC_PROJECT, or else the current one."""
+    root = find_project(folder)
+    try:
+        declared = tomllib.loads((root / PROJECT_FILE).read_text(encoding="utf-8-sig"))
+        return validated(Project, {**declared, "root": root})
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, SettingsError) as error:
+        raise SettingsError(f"{PROJECT_FILE}: {error}") from None

@@ -1,0 +1,1 @@
+"""HTML reports and previews. They show aggregates only."""

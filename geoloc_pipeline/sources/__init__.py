@@ -1,0 +1,1 @@
+"""Files, services and the sample generator, read into the input tables."""

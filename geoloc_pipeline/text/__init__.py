@@ -1,0 +1,1 @@
+"""Tokens, keywords, TF-IDF and encoders."""

@@ -1,0 +1,1 @@
+"""Methods that place accounts, one to a file."""
