@@ -1,9 +1,18 @@
 """How geoloc.toml declares an input, and the files that the declaration stands for."""
 
+import glob
+import os
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple, Self
+from zoneinfo import ZoneInfo
 
+from pydantic import Field, PositiveInt, field_validator, model_validator
+
+from geoloc_pipeline.home import expand
 from geoloc_pipeline.settings import Settings
+from geoloc_pipeline.sources.downloads import Download
+from geoloc_pipeline.sources.sample.settings import SampleSettings
 
 
 class Folders(NamedTuple):
@@ -19,16 +28,98 @@ class Input(Settings):
     """An input. A bare path, or a list of paths, stands for `{ path = … }`."""
 
     path: tuple[str, ...] = ()
-    """Files, folders or globs."""
+    """Files, folders or globs. A folder stands for every file under it that is not hidden."""
+    download: tuple[Download, ...] = ()
+    """Files to fetch once into the lake, each a table with `url` and, if known, `sha256` or `git_blob`."""
+    sample: SampleSettings | None = None
+    """Set by the `sample` preset: `path` then lies in the generated folder."""
+    columns: dict[str, str | PositiveInt] = Field(default_factory=dict)
+    """Your name for each of our columns; `""` ignores one. For a file with no header, give positions, from 1."""
+    format: Literal["csv", "json", "parquet", "xlsx", "rahimi", "geotext"] | None = None
+    """How the files are written. Default: told from each file's name and first record. `csv` covers any separator."""
+    separator: str | None = Field(default=None, min_length=1, max_length=1)
+    """The character between fields. Default: found by DuckDB's sniffer."""
+    quoted: bool | None = None
+    """Whether `"` encloses fields. Default: yes, unless the sniffer finds a tab-separated file with bare quotes."""
+    encoding: str = "utf-8-sig"
+    """The files' encoding, such as `cp1252` or `utf-16`. The default is UTF-8, with or without a byte-order mark."""
+    sheet: str | None = None
+    """The sheet of a workbook. Default: the first."""
+    date_format: str | None = None
+    """How times are written, such as `%d/%m/%Y %H:%M`. Needed where the day and the month could be confused."""
+    timezone: str = "UTC"
+    """The zone of times that name none."""
     mirror: bool = False
     """Drop the rows of a file that has gone. By default they stay, so that files can be archived."""
-    max_rejected: float = 0.2
+    max_rejected: float = Field(default=0.2, ge=0, le=1)
     """The run fails if a greater share of the rows is rejected."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_path(cls, declared: Any) -> Any:
+        return {"path": declared} if isinstance(declared, str | os.PathLike | list | tuple) else declared
+
+    @field_validator("path", mode="before")
+    @classmethod
+    def _as_list(cls, path: Any) -> Any:
+        return (os.fspath(path),) if isinstance(path, str | os.PathLike) else path
+
+    @field_validator("path")
+    @classmethod
+    def _not_empty(cls, paths: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(path.strip() for path in paths):
+            raise ValueError("a path is empty")
+        return paths
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            "a".encode(encoding)
+        except LookupError:
+            raise ValueError(f"{encoding!r} is no encoding; expected one such as utf-8, cp1252 or utf-16") from None
+        return encoding
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, zone: str) -> str:
+        try:
+            ZoneInfo(zone)
+        except (KeyError, OSError):
+            raise ValueError(f"{zone!r} is no time zone; expected one such as UTC or America/Chicago") from None
+        return zone
+
+    @model_validator(mode="after")
+    def _names_or_positions(self) -> Self:
+        if len({type(column) for column in self.columns.values() if column}) > 1:
+            raise ValueError("columns takes names or positions, not both")
+        return self
 
     def files(self, folders: Folders) -> list[Path]:
         """The files that exist now, sorted, after any download. May be empty: the lake may hold archived files."""
-        raise NotImplementedError
+        root = folders.project
+        if self.sample:
+            from geoloc_pipeline.sources.sample.folder import ensure_sample
+
+            root = ensure_sample(folders.fetched / "sample", self.sample)
+        found = {file for path in self.path for file in _matches(path, root)}
+        return sorted(found | {download.fetch(folders.fetched) for download in self.download})
 
     def reading(self) -> dict[str, object]:
         """The settings that change how a file is read. When they change, every file is read again."""
-        return self.model_dump(mode="json", exclude={"path", "mirror", "max_rejected"})
+        return self.model_dump(mode="json", exclude={"path", "download", "sample", "mirror", "max_rejected"})
+
+
+def _matches(path: str, root: Path) -> Iterator[Path]:
+    """The files behind one path. A name that exists is no pattern, and the project's own folder never is one."""
+    whole = expand(path, root)
+    names = [whole] if whole.exists() else glob.glob(str(expand(path, Path())), root_dir=root, recursive=True)  # noqa: PTH207
+    for name in names:
+        match = root / name
+        inside = glob.glob("**", root_dir=match, recursive=True) if match.is_dir() else [""]  # noqa: PTH207
+        # Excel's lock files and Spark's markers lie beside the data.
+        yield from (file for part in inside if (file := match / part).is_file() and not _is_litter(file.name))
+
+
+def _is_litter(name: str) -> bool:
+    return name.startswith("~$") or name in {"_SUCCESS", "Thumbs.db", "desktop.ini"}
