@@ -22,13 +22,16 @@ def project_path(path: str) -> Path:
 
 def model_folder(model: str) -> Path:
     """The folder of a Hugging Face model. Only a name that is not in the cache causes a network call."""
-    if not model.startswith((".", "/", "~", "$")) and not Path(model).is_absolute():
-        folder = _cached(model) or _download(model)
-    else:
-        folder = project_path(model)
+    folder = _on_disk(model) or _download(model)
     if not _complete(folder):
         raise InputError(f"The model {model!r} needs a config.json and weights in safetensors; {folder} lacks them.")
     return folder
+
+
+def model_stamp(model: str) -> str:
+    """Identifies a model's files, and is empty until they are downloaded, so that asking causes no download."""
+    folder = _on_disk(model)
+    return "".join(model_digests(folder)) if folder else ""
 
 
 def model_json(folder: Path, name: str) -> Any:
@@ -40,6 +43,28 @@ def model_digests(folder: Path) -> list[str]:
     """The hash of each file that a model is loaded from."""
     files = {file for pattern in [*MODEL_FILES, "1_Pooling/*.json"] for file in folder.glob(pattern)}
     return [file_digest(file) for file in sorted(files)]
+
+
+def read_word_model(file: Path, kind: str) -> Any:
+    """A pretrained file as gensim's object: Doc2Vec, or else keyed vectors. It may be compressed with gzip."""
+    from gensim import utils
+    from gensim.models import Doc2Vec, KeyedVectors
+    from gensim.models.fasttext import load_facebook_vectors
+
+    binary = ".bin" in file.suffixes[-2:]
+    try:
+        if kind == "doc2vec":
+            return Doc2Vec.load(str(file))
+        if kind == "fasttext" and binary:
+            return load_facebook_vectors(str(file))
+        with utils.open(str(file), "rb") as stream:
+            has_header = len(stream.readline(100).split()) == 2  # Words and dimensions; GloVe's files lack it.
+        return KeyedVectors.load_word2vec_format(str(file), binary=binary, no_header=not has_header)
+    except Exception as error:  # gensim fails in whatever way the bytes lead it to.
+        raise InputError(
+            f"{file} cannot be read as {kind} vectors ({type(error).__name__}: {str(error)[:200]}). Expected are text "
+            "with a word and its numbers on each line, a binary file named .bin, or a model saved by gensim's Doc2Vec."
+        ) from error
 
 
 def file_digest(file: Path) -> str:
@@ -60,7 +85,9 @@ def _complete(folder: Path) -> bool:
     return (folder / "config.json").is_file() and any(folder.glob(MODEL_FILES[0]))
 
 
-def _cached(model: str) -> Path | None:
+def _on_disk(model: str) -> Path | None:
+    if model.startswith((".", "/", "~", "$")) or Path(model).is_absolute():
+        return project_path(model)
     from huggingface_hub import snapshot_download
 
     try:

@@ -45,6 +45,8 @@ def embed(texts: pl.Series, encoder: Encoder, previous: pl.DataFrame | None = No
     """
     distinct = texts.drop_nulls().unique().rename("text")
     wanted = pl.DataFrame([text_keys(distinct), distinct]).sort("text_key")
+    if wanted.is_empty():
+        return EMPTY
     fingerprint = encoder.fingerprint()
     stored = EMPTY if previous is None else previous.select(EMPTY.columns)
     parts = [stored.filter(pl.col("encoder") == fingerprint).join(wanted, on="text_key", how="semi")]

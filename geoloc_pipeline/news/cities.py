@@ -1,0 +1,126 @@
+"""The cities that have news: the names they go by, and the accounts that live in them."""
+
+import polars as pl
+
+from geoloc_pipeline.errors import InputError, SettingsError
+from geoloc_pipeline.geo.cities import cities, reverse_geocode
+from geoloc_pipeline.geo.names import fold, resolve_cities
+from geoloc_pipeline.news.settings import Aliases
+from geoloc_pipeline.progress import log
+
+MAX_AMBIGUOUS_SHARE = 0.05
+ADVICE = 'List the city that is meant under settings.articles, as in cities = ["Portland, OR"].'
+
+
+def city_names(aliases: Aliases, city_ids: pl.Series | None = None) -> pl.DataFrame:
+    """Name and city_id for every name of the listed cities, and for the own names of these others.
+
+    A name that two cities share is left out.
+    """
+    listed = resolve_cities(pl.Series(list(aliases), dtype=pl.String))
+    for name, problem in listed.drop_nulls("problem").select("name", "problem").rows():
+        raise SettingsError(f"settings.articles.cities: {name!r}: {problem}")
+    ids = dict(listed.select("name", "city_id").rows())
+    chosen = pl.DataFrame(
+        [(name, ids[city]) for city, others in aliases.items() for name in (city, city.partition(",")[0], *others)],
+        schema={"name": pl.String, "city_id": pl.Int64},
+        orient="row",
+    )
+    wanted = [*ids.values(), *([] if city_ids is None else city_ids.drop_nulls().unique())]
+    own = cities().filter(pl.col("city_id").is_in(wanted)).select(name="city", city_id="city_id")
+    # New York City is New York in print.
+    short = own.filter(pl.col("name").str.contains(r"^\S+ \S+ City$")).with_columns(pl.col("name").str.head(-5))
+    names = pl.concat([chosen, own, short]).with_columns(pl.col("name").str.strip_chars()).unique().sort("name")
+    return names.filter(pl.col("city_id").n_unique().over(fold(pl.col("name"))) == 1, pl.col("name") != "")
+
+
+def resolve(written: pl.Series, names: pl.DataFrame) -> pl.DataFrame:
+    """The city_id and problem of each written city, in order. The given names come before GeoNames'."""
+    ours = names.select(key=fold(pl.col("name")), ours="city_id").unique()
+    distinct = resolve_cities(written).with_columns(key=fold(pl.col("name"))).join(ours, on="key", how="left")
+    return (
+        written.to_frame("name")
+        .join(distinct, on="name", how="left", maintain_order="left")
+        .select(
+            "name", city_id=pl.coalesce("ours", "city_id"), problem=pl.when(pl.col("ours").is_null()).then("problem")
+        )
+    )
+
+
+def given_cities(written: pl.Series, aliases: Aliases) -> pl.Series:
+    """The city_id of each article's city column. A name that fits no one city counts as no city, with a warning.
+
+    An ambiguous name on many articles stops the run instead, as a whole city would be missing from the results.
+    """
+    resolved = resolve(written, city_names(aliases))
+    faults = resolved.drop_nulls("problem").group_by("name", "problem").len().sort("len", "name", descending=True)
+    for name, problem, count in faults.rows():
+        if problem.startswith("ambiguous") and count > MAX_AMBIGUOUS_SHARE * written.count():
+            raise InputError(f"news: {count:,} articles are from {name!r}, an {problem}. {ADVICE}")
+    if len(faults):
+        name, problem, _ = faults.row(0)
+        log.warning("news: the city of %d articles is not used, as for %r: %s", faults["len"].sum(), name, problem)
+    return resolved["city_id"]
+
+
+def mentions(texts: pl.Series, names: pl.DataFrame) -> pl.DataFrame:
+    """Row, city_id and count for each text and each city that it names as whole words, as written or in capitals."""
+    forms = pl.concat([names, names.with_columns(pl.col("name").str.to_uppercase())])
+    forms = forms.with_columns(name=_spaced(pl.col("name"))).unique("name", keep="first", maintain_order=True)
+    forms = forms.sort(pl.col("name").str.len_chars(), descending=True, maintain_order=True)
+    found = _spaced(pl.col("text")).str.extract_many(forms["name"].to_list(), leftmost=True)
+    named = texts.to_frame("text").select(name=found).with_row_index("row").explode("name")
+    return named.join(forms, on="name").group_by("row", "city_id").len("count")
+
+
+def _spaced(text: pl.Expr) -> pl.Expr:
+    """Every word between spaces of its own, so that a search for a substring finds whole words only."""
+    return " " + text.str.replace_all(r"\W+", "  ").str.strip_chars() + " "
+
+
+def without_names(text: pl.Expr, names: pl.DataFrame) -> pl.Expr:
+    """Text with the cities' names taken out, in any case."""
+    longest_first = names.sort(pl.col("name").str.len_chars(), "name", descending=True)["name"].str.escape_regex()
+    return text.str.replace_all(rf"(?i)\b({'|'.join(longest_first)})(\b|\s|$)", " ") if len(names) else text
+
+
+def labels(city_ids: pl.Series) -> pl.DataFrame:
+    """City_id and city: a name for each of these cities that no other of them has."""
+    named = cities().filter(pl.col("city_id").is_in(city_ids.drop_nulls().unique().to_list()))
+    for part in ("state", "city_id"):
+        longer = pl.concat_str("city", part, separator=", ", ignore_nulls=True)
+        named = named.with_columns(city=pl.when(pl.col("city").is_duplicated()).then(longer).otherwise("city"))
+    return named.select("city_id", "city")
+
+
+def audience(
+    posts: pl.LazyFrame, articles: pl.DataFrame, aliases: Aliases, homes: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """The NewsAudience: each account's city is that of its known home, or else the one that its posts name most.
+
+    A suburb without news of its own counts as the largest news city of its metro.
+    """
+    news = articles.select("city_id", "city").drop_nulls().unique()
+    written = posts.select("user_id", "city").drop_nulls().group_by("user_id", "city").len().collect()
+    lives = (
+        written.with_columns(resolve(written["city"], city_names(aliases, news["city_id"]))["city_id"])
+        .drop_nulls()
+        .group_by("user_id", "city_id")
+        .agg(pl.col("len").sum())
+        .sort("len", "city_id", descending=True)
+        .drop("len")
+    )
+    if homes is not None:
+        known = homes.select("user_id", reverse_geocode(homes.select("lat", "lon").to_numpy())["city_id"])
+        lives = pl.concat([known, lives])
+    metros = cities().select("city_id", "metro_id", "population")
+    centres = news.join(metros, on="city_id").sort("population", "city_id").unique("metro_id", keep="last")
+    return (
+        lives.unique("user_id", keep="first")
+        .join(news, on="city_id", how="left")
+        .join(metros, on="city_id")
+        .join(centres.select("metro_id", centre="city"), on="metro_id", how="left")
+        .select("user_id", city=pl.coalesce("city", "centre"))
+        .drop_nulls()
+        .sort("user_id")
+    )
