@@ -2,12 +2,15 @@
 
 import os
 import re
+import tomllib
 from pathlib import Path
+from typing import Any
 
 from geoloc_pipeline.errors import SettingsError
 
 PROJECT_FILE = "geoloc.toml"
 PROJECT_VARIABLE = "GEOLOC_PROJECT"
+DEFAULT_LAKE = "data_lake"
 
 
 def find_project(folder: str | os.PathLike[str] | None = None) -> Path:
@@ -26,3 +29,17 @@ def expand(path: str, root: Path) -> Path:
     if unset := re.search(r"\$\{?([A-Z_][A-Z0-9_]*)", expanded):
         raise SettingsError(f"The path {path!r} needs the environment variable {unset[1]}, which is not set.")
     return root / Path(expanded).expanduser()
+
+
+def read_project(root: Path) -> dict[str, Any]:
+    """geoloc.toml as it is written."""
+    try:
+        return tomllib.loads((root / PROJECT_FILE).read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise SettingsError(f"{PROJECT_FILE}: {error}") from None
+
+
+def find_lake(folder: str | os.PathLike[str] | None = None) -> Path:
+    """The project's lake, found without checking the other settings, so that a mistake there blocks no query."""
+    root = find_project(folder)
+    return expand(str(read_project(root).get("lake", DEFAULT_LAKE)), root)

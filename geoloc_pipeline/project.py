@@ -2,14 +2,13 @@
 
 import os
 import re
-import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from geoloc_pipeline.errors import SettingsError
-from geoloc_pipeline.home import PROJECT_FILE, expand, find_project
+from geoloc_pipeline.home import DEFAULT_LAKE, PROJECT_FILE, expand, find_project, read_project
 from geoloc_pipeline.settings import Settings
 from geoloc_pipeline.sources.news_spec import NewsInput
 from geoloc_pipeline.sources.places_spec import PlacesInput
@@ -51,6 +50,8 @@ class Dataset(Settings):
     """Your own verdicts on pairs of a post and an article."""
     methods: tuple[str, ...] | None = None
     """Methods to run. The first for accounts fills `accounts`. Default: ours for each task that the inputs allow."""
+    tolerance: float = Field(0.05, ge=0, le=1)
+    """A new model is not published if its Acc@161 on dev is this far below the published one's. 1 allows any."""
     settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """A table for each method or stage."""
 
@@ -68,7 +69,7 @@ class Project(Settings):
     """A folder with a geoloc.toml."""
 
     root: Path
-    lake: str = "data_lake"
+    lake: str = DEFAULT_LAKE
     """The lake's folder."""
     nightly: str = "0 2 * * *"
     """When the schedule rebuilds every dataset, as a cron expression. Empty turns it off."""
@@ -111,8 +112,8 @@ def validated(kind: type[S], values: dict[str, Any], where: tuple[str, ...] = ()
 def load_project(folder: str | os.PathLike[str] | None = None) -> Project:
     """The project in a folder: by default GEOLOC_PROJECT, or else the current one."""
     root = find_project(folder)
+    declared = read_project(root)
     try:
-        declared = tomllib.loads((root / PROJECT_FILE).read_text(encoding="utf-8-sig"))
         return validated(Project, {**declared, "root": root})
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, SettingsError) as error:
+    except SettingsError as error:
         raise SettingsError(f"{PROJECT_FILE}: {error}") from None

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -25,3 +26,18 @@ def adjacency(roster: pl.DataFrame, edges: pl.DataFrame) -> sparse.csr_array:
     """The symmetric 0/1 matrix of an edge table, without self-loops."""
     a, b = nodes(roster, edges["user_id"]), nodes(roster, edges["other_id"])
     return incidence(np.concatenate([a, b]), np.concatenate([b, a]), (len(roster), len(roster)))
+
+
+def to_rows(roster: pl.DataFrame, matrix: sparse.csr_array) -> pl.DataFrame:
+    """A sparse matrix as a table with a list of `ids` and of `values` for each account, without a copy."""
+    offsets = pa.array(matrix.indptr.astype(np.int64))
+    arrays = {"ids": matrix.indices.astype(np.int32, copy=False), "values": matrix.data.astype(np.float32, copy=False)}
+    lists = [pl.Series(name, pa.LargeListArray.from_arrays(offsets, pa.array(flat))) for name, flat in arrays.items()]
+    return roster.select("user_id").with_columns(lists)
+
+
+def from_rows(rows: pl.DataFrame, width: int) -> sparse.csr_array:
+    """The sparse matrix that `to_rows` stored."""
+    indptr = np.concatenate([[0], rows["ids"].list.len().to_numpy().cumsum(dtype=np.int64)])
+    ids, values = (rows[name].explode(empty_as_null=False).to_numpy(writable=True) for name in ("ids", "values"))
+    return sparse.csr_array((values, ids, indptr.astype(np.int32) if len(ids) < 2**31 else indptr), (len(rows), width))

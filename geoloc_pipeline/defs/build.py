@@ -1,0 +1,32 @@
+"""A project's Dagster definitions."""
+
+import dagster as dg
+
+from geoloc_pipeline.defs.assets import dataset_assets
+from geoloc_pipeline.defs.session import session_resource
+from geoloc_pipeline.project import Project
+from geoloc_pipeline.steps.plan import plan
+
+
+def build_definitions(project: Project) -> dg.Definitions:
+    """Assets for every dataset, a job that rebuilds them all, and its nightly schedule."""
+    plans = {name: plan(name, dataset) for name, dataset in project.datasets.items()}
+    rebuild = dg.define_asset_job("rebuild", description="Brings every dataset up to date; fresh tables are skipped.")
+    return dg.Definitions(
+        assets=[asset for name in plans for asset in dataset_assets(name, project.datasets[name], plans[name])],
+        jobs=[rebuild],
+        schedules=[_nightly(project, rebuild)] if project.nightly else [],
+        resources={"lake": session_resource(project, plans)},
+        # A process for each step would cost ten times the steps themselves on a small dataset.
+        executor=dg.in_process_executor,
+    )
+
+
+def _nightly(project: Project, job: "dg.UnresolvedAssetJobDefinition") -> dg.ScheduleDefinition:
+    return dg.ScheduleDefinition(
+        name="nightly",
+        job=job,
+        cron_schedule=project.nightly,
+        execution_timezone=project.timezone,
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )

@@ -1,0 +1,75 @@
+"""Regions: k-means clusters of training homes, which the networks take as classes."""
+
+import warnings
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import Field
+
+from geoloc_pipeline.errors import InputError
+from geoloc_pipeline.geo.distance import from_unit, to_unit
+from geoloc_pipeline.settings import Settings
+
+MIN_GROUP = 5
+"""No place with fewer accounts is shown."""
+MIN_HOMES = 10
+ITERATIONS = 25
+
+
+class RegionSettings(Settings):
+    """The k-means regions."""
+
+    count: int | None = Field(None, ge=1)
+    """How many, at most one for each distinct home. Default: one for 20 training accounts, from 8 to 256."""
+    seed: int = Field(0, ge=0)
+    """Seeds the first centres."""
+
+
+def points(frame: pl.DataFrame) -> NDArray[np.float64]:
+    """A frame's lat and lon as points; null becomes NaN."""
+    return frame.select(pl.col("lat", "lon").cast(pl.Float64)).to_numpy()
+
+
+def training_homes(labels: pl.DataFrame) -> pl.DataFrame:
+    """The labels to fit on, or an error if they are too few to learn from."""
+    train = labels.filter(split="train")
+    if len(train) < MIN_HOMES:
+        raise InputError(
+            f"Only {len(train)} training accounts have a known home, and at least {MIN_HOMES} are needed. Give `homes`, "
+            "`checkins`, or posts with coordinates or a city; check that ids match between inputs, and see `rejects`."
+        )
+    return train
+
+
+def nearest_region(homes: pl.DataFrame, regions: pl.DataFrame) -> NDArray[np.int32]:
+    """The row of the region whose centre is nearest to each home."""
+    from scipy.cluster.vq import vq
+
+    return np.asarray(vq(to_unit(points(homes)), to_unit(points(regions)), check_finite=False)[0], np.int32)
+
+
+def regions(labels: pl.DataFrame, settings: RegionSettings) -> pl.DataFrame:
+    """Clusters on the sphere. A centre is its homes' median, which lies in the main city and not between cities."""
+    import shapely
+    from scipy.cluster.vq import kmeans2
+
+    train = training_homes(labels)
+    vectors = to_unit(points(train))
+    count = min(settings.count or int(np.clip(len(train) // 20, 8, 256)), len(np.unique(vectors.round(6), axis=0)))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # An emptied cluster is simply dropped.
+        _, cluster = kmeans2(vectors, count, ITERATIONS, minit="++", rng=np.random.default_rng(settings.seed))
+    medians = pl.DataFrame(vectors).group_by(cluster=pl.Series(cluster)).median().sort("cluster").drop("cluster")
+    centres = pl.DataFrame(from_unit(medians.to_numpy()), ["lat", "lon"], orient="row")
+    used, region, accounts = np.unique(nearest_region(train, centres), return_inverse=True, return_counts=True)
+
+    # Longitudes are taken around the centre's, so that a hull across the antimeridian does not span the world.
+    (lat, lon), middle = points(train).T, centres["lon"].to_numpy()[used][region]
+    lon = lon + 360 * np.round((middle - lon) / 360)
+    order = np.argsort(region, kind="stable")
+    hulls = shapely.convex_hull(shapely.multipoints(np.column_stack([lon, lat])[order], indices=region[order]))
+    return centres[used].with_columns(
+        region=pl.int_range(pl.len()),
+        accounts=accounts,
+        hull=pl.when(pl.Series(accounts >= MIN_GROUP)).then(pl.Series(shapely.to_wkt(hulls, -1), dtype=pl.String)),
+    )

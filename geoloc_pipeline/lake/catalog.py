@@ -1,0 +1,144 @@
+"""lake.duckdb: views over the published Parquet files. It is derived, and replaced whole."""
+
+import hashlib
+import json
+import stat
+from dataclasses import asdict
+from typing import Any
+
+import duckdb
+from filelock import FileLock
+
+from geoloc_pipeline.lake import records
+from geoloc_pipeline.lake.records import Version
+from geoloc_pipeline.lake.store import Lake, Store
+
+HEADLINE = ("acc_at_161", "acc_at_state", "mean_km", "mae_km", "rmse_km", "median_km", "coverage")
+
+VERSIONS = {
+    "dataset": "VARCHAR",
+    "table": "VARCHAR",
+    "version": "BIGINT",
+    "run_id": "VARCHAR",
+    "written_at": "TIMESTAMPTZ",
+    "rows": "BIGINT",
+    "inputs": "MAP(VARCHAR, BIGINT)",
+    "published": "BOOLEAN",
+    "files": "VARCHAR[]",
+}
+RELEASES = {
+    "dataset": "VARCHAR",
+    "number": "BIGINT",
+    "published_at": "TIMESTAMPTZ",
+    "run_id": "VARCHAR",
+    "tables": "MAP(VARCHAR, BIGINT)",
+    "synthetic": "BOOLEAN",
+    "restores": "BIGINT",
+    "held": "BOOLEAN",
+}
+
+
+def refresh_catalog(lake: Lake) -> None:
+    """Rebuild the catalog if the lake has changed or moved since it was built. Open connections keep the old one."""
+    stamp = lake.path / ".catalog"
+    if lake.catalog.exists() and stamp.exists() and stamp.read_text() == _state(lake):
+        return
+    with FileLock(lake.path / ".catalog.lock"):
+        state = _state(lake)
+        building = lake.path / ".building" / lake.catalog.name  # The same name, as views may hold the database's.
+        building.parent.mkdir(exist_ok=True)
+        for leftover in building.parent.iterdir():
+            leftover.unlink()
+        with duckdb.connect(building) as connection:
+            connection.begin()
+            _fill(connection, lake)
+            connection.commit()
+        building.chmod(stat.S_IMODE(building.stat().st_mode) & 0o444)
+        building.replace(lake.catalog)
+        records.replace_file(stamp, state.encode())
+
+
+def _state(lake: Lake) -> str:
+    """Changes whenever the catalog would. It reads no record, so a query pays little for asking."""
+    paths = [path for kind in ("heads", "releases") for path in sorted(lake.path.glob(f"*/{kind}/*.json"))]
+    paths += sorted(lake.path.glob("*/versions/*"))
+    marks = [str(lake.path.resolve()), *(f"{path}{path.stat().st_mtime_ns}" for path in paths)]
+    return hashlib.sha256("\n".join(marks).encode()).hexdigest()
+
+
+def _fill(connection: duckdb.DuckDBPyConnection, lake: Lake) -> None:
+    versions, releases, scored = [], [], []
+    for store in lake.stores():
+        kept = store.releases()
+        published = kept[-1].tables if kept else {}
+        stored = {(version.table, version.number): version for version in store.versions()}
+        drafts = {name: head.version for name, head in store.heads().items() if head.version > published.get(name, -1)}
+        note = "Synthetic data. " if kept and kept[-1].synthetic else ""
+        for schema, tables in ((store.name, published), (f"{store.name}_draft", drafts)):
+            for table in tables.items():
+                connection.execute(_view(schema, store, stored[table], note))
+        releases += [{"dataset": store.name, **asdict(release)} for release in kept]
+        versions += [_version_row(store, version, published) for version in stored.values()]
+        if "metrics" in published:
+            scored.append(
+                f"SELECT {_text(store.name)} dataset, {bool(note)} synthetic, * FROM {_name(store.name)}.metrics"
+            )
+    _table(connection, "versions", VERSIONS, versions, "Every stored version of every table")
+    _table(connection, "releases", RELEASES, releases, "Every kept release; a dataset's highest is the published one")
+    connection.execute(_leaderboard(scored))
+
+
+def _version_row(store: Store, version: Version, published: dict[str, int]) -> dict[str, Any]:
+    return asdict(version) | {
+        "dataset": store.name,
+        "version": version.number,
+        "published": published.get(version.table) == version.number,
+        "files": [str(path.resolve()) for path in store.files(version)],
+    }
+
+
+def _view(schema: str, store: Store, version: Version, note: str) -> str:
+    view = f"{_name(schema)}.{_name(version.table)}"
+    files = ", ".join(_text(_unglobbed(str(path.resolve()))) for path in store.files(version))
+    return ";".join(
+        [
+            f"CREATE SCHEMA IF NOT EXISTS {_name(schema)}",
+            f"CREATE VIEW {view} AS FROM read_parquet([{files}], union_by_name = true, hive_partitioning = false)",
+            f"COMMENT ON VIEW {view} IS {_text(note + version.doc)}",
+            *(f"COMMENT ON COLUMN {view}.{_name(name)} IS {_text(doc)}" for name, doc in version.columns.items()),
+        ]
+    )
+
+
+def _table(
+    connection: duckdb.DuckDBPyConnection, name: str, columns: dict[str, str], rows: list[dict[str, Any]], doc: str
+) -> None:
+    connection.execute(
+        f"CREATE TABLE {name} AS SELECT unnest(from_json({_text(json.dumps(rows))}, {_text(json.dumps([columns]))}), "
+        f"max_depth := 2); COMMENT ON TABLE {name} IS {_text(doc)}"
+    )
+
+
+def _leaderboard(scored: list[str]) -> str:
+    none = "SELECT '' dataset, false synthetic, '' task, '' AS method, '' split, '' subset, '' metric, 0 AS value, 0 n"
+    headline = ", ".join(f"max(value::DOUBLE) FILTER (metric = '{metric}') AS {metric}" for metric in HEADLINE)
+    return f"""
+        CREATE TABLE leaderboard AS
+        SELECT dataset, task, method, {headline}, max(n) AS n, synthetic
+        FROM ({" UNION ALL ".join(scored) or none}) WHERE split = 'test' AND subset = 'all'
+        GROUP BY ALL ORDER BY dataset, task, acc_at_161 DESC, mae_km, method;
+        COMMENT ON TABLE leaderboard IS 'Test metrics of every dataset, a row per method'
+    """
+
+
+# Statements that define views and comments take no parameters, so names and text are quoted here.
+def _name(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'
+
+
+def _text(value: str) -> str:
+    return "'" + value.replace("'", "''") + "'"
+
+
+def _unglobbed(path: str) -> str:
+    return "".join(f"[{character}]" if character in "*?[" else character for character in path)

@@ -1,0 +1,139 @@
+"""Rows in and out of a dataset's Delta tables."""
+
+import hashlib
+import json
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from inspect import cleandoc
+from pathlib import Path
+from typing import NamedTuple
+
+import dataframely as dy
+import polars as pl
+from deltalake import CommitProperties, DeltaTable, Schema
+from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
+
+from geoloc_pipeline.errors import LakeError
+from geoloc_pipeline.lake import records
+from geoloc_pipeline.lake.records import Release, Version
+from geoloc_pipeline.lake.schemas.columns import Open
+from geoloc_pipeline.lake.store import Store
+
+
+class Part(NamedTuple):
+    """A Parquet file in a table's folder. It belongs to the table once committed."""
+
+    file: str
+    content: str
+    rows: int
+
+
+def digest(*values: object) -> str:
+    """A short hash of JSON-like values."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def conform(frame: pl.DataFrame | pl.LazyFrame, schema: type[dy.Schema]) -> pl.LazyFrame:
+    """A frame with the schema's columns in its order and types. Nullable columns that it lacks are added."""
+    present, declared = frame.collect_schema().names(), schema.columns()
+    columns = [
+        (pl.lit(None) if column.nullable and name not in present else pl.col(name)).cast(column.dtype).alias(name)
+        for name, column in declared.items()
+    ]
+    others = [name for name in present if name not in declared] if issubclass(schema, Open) else []
+    return frame.lazy().with_columns(columns).select(pl.selectors.by_name(*declared, *others))
+
+
+def write_part(store: Store, table: str, rows: pl.LazyFrame) -> Part:
+    """Stream rows to a new file. Polars writes it, not Delta, so that the rows keep their order."""
+    path = store.folder(table) / f"part-{uuid.uuid4().hex}.parquet"
+    try:
+        rows.sink_parquet(path, compression="zstd", compression_level=1, mkdir=True, sync_on_close="data")
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
+    stored = pl.scan_parquet(path, glob=False)
+    hashes = stored.with_row_index("__row__").select(pl.struct(pl.all()).hash().sum().alias("sum"), pl.len())
+    total, count = hashes.collect(engine="streaming").row(0)
+    return Part(path.name, digest(total, count, str(stored.collect_schema())), count)
+
+
+def commit(
+    store: Store, table: str, schema: type[dy.Schema], parts: Sequence[Part], run_id: str, inputs: Mapping[str, int]
+) -> Version:
+    """Make these files the table's content. The same rows as at its head keep that version."""
+    folder, latest = store.folder(table), store.latest(table)
+    doc = cleandoc(schema.__doc__ or "")
+    columns = {name: column.description or "" for name, column in schema.columns().items()}
+    content, files = digest([part.content for part in parts]), [part.file for part in parts]
+    if latest and (latest.content, latest.doc, latest.columns) == (content, doc, columns):
+        for unused in set(files) - set(latest.files):
+            (folder / unused).unlink()
+        return latest
+    number = _commit_to_delta(folder, files, CommitProperties(custom_metadata={"run_id": run_id}))
+    rows = sum(part.rows for part in parts)
+    version = Version(table, number, content, rows, files, run_id, records.now(), dict(inputs), doc, columns)
+    records.save(store.version_path(table, number), version)
+    return version
+
+
+def _commit_to_delta(folder: Path, files: list[str], properties: CommitProperties) -> int:
+    columns = {name: _delta_type(dtype) for name, dtype in _union_schema([folder / file for file in files]).items()}
+    schema = Schema.from_arrow(pl.DataFrame(schema=columns).to_arrow(compat_level=pl.CompatLevel.oldest()).schema)
+    # No statistics: they would copy ids and coordinates into the log.
+    stats = {file: (folder / file).stat() for file in files}
+    added = [AddAction(file, s.st_size, {}, s.st_mtime_ns // 10**6, True, "{}") for file, s in stats.items()]
+    if not any(folder.glob("_delta_log/*.json")):
+        keep_log = {"delta.enableExpiredLogCleanup": "false"}
+        create_table_with_add_actions(str(folder), schema, added, configuration=keep_log, commit_properties=properties)
+        return 0
+    delta = DeltaTable(folder)
+    present = {Path(uri).name for uri in delta.file_uris()}
+    if present.isdisjoint(files):
+        delta.create_write_transaction([*added], "overwrite", schema, commit_properties=properties)
+    else:
+        changes: list[AddAction | RemoveAction] = [action for action in added if action.path not in present]
+        changes += [RemoveAction(file, data_change=True) for file in present - set(files)]
+        delta.create_write_transaction(changes, "append", schema, commit_properties=properties)
+    delta.update_incremental()
+    return delta.version()
+
+
+def _delta_type(dtype: pl.DataType) -> pl.DataType:
+    if isinstance(dtype, pl.Array | pl.List):
+        return pl.List(_delta_type(dtype.inner))  # type: ignore[arg-type]
+    return pl.Int64() if dtype.is_unsigned_integer() else dtype
+
+
+def _union_schema(files: Sequence[Path]) -> dict[str, pl.DataType]:
+    return {name: dtype for file in files for name, dtype in pl.read_parquet_schema(file).items()}
+
+
+def scan_files(files: Sequence[Path]) -> pl.LazyFrame:
+    """Rows of Parquet files in their order. Files of a raw table may differ in their undeclared columns."""
+    return pl.scan_parquet(list(files), schema=_union_schema(files), missing_columns="insert", glob=False)
+
+
+def scan(store: Store, version: Version) -> pl.LazyFrame:
+    """A version's rows."""
+    return scan_files(store.files(version))
+
+
+class Published(Mapping[str, pl.LazyFrame]):
+    """The tables of a dataset's published release, by name."""
+
+    def __init__(self, store: Store) -> None:
+        release = store.published()
+        if release is None:
+            raise LakeError(f"{store.name} has no release yet. Run `geoloc run {store.name}`.")
+        self.store = store
+        self.release: Release = release
+
+    def __getitem__(self, table: str) -> pl.LazyFrame:
+        return scan(self.store, self.store.version(table, self.release.tables[table]))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.release.tables)
+
+    def __len__(self) -> int:
+        return len(self.release.tables)

@@ -1,0 +1,95 @@
+"""Constant sparse matrices that multiply dense tensors, on the CPU or CUDA."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class Csr(NamedTuple):
+    """Compressed rows, with 32-bit indices."""
+
+    starts: Tensor
+    columns: Tensor
+    values: Tensor
+
+    def times(self, dense: Tensor) -> Tensor:
+        """The product with a dense matrix, in that matrix's precision."""
+        values = self.values.to(dense.dtype)
+        if dense.is_cuda and len(values):
+            with warnings.catch_warnings(action="ignore"):  # Sparse CSR announces that it is in beta.
+                shape = len(self.starts) - 1, len(dense)
+                return torch.sparse_csr_tensor(self.starts, self.columns, values, shape, check_invariants=False) @ dense
+        # A weighted bag of rows is the same product. Its CPU kernel is faster than the sparse one, and takes bf16.
+        return functional.embedding_bag(
+            self.columns, dense.detach(), self.starts, mode="sum", per_sample_weights=values, include_last_offset=True
+        )
+
+    def kept(self, keep: Tensor, scale: float) -> "Csr":
+        """Only the stored values that a mask keeps, scaled."""
+        at = keep.nonzero().squeeze(1)
+        starts = torch.searchsorted(at, self.starts.long(), out_int32=True)
+        return Csr(starts, self.columns.index_select(0, at), self.values.index_select(0, at) * scale)
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, dense: Tensor, matrix: Csr, transposed: Csr) -> Tensor:
+        ctx.transposed = transposed
+        return matrix.times(dense.contiguous())
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return ctx.transposed.times(gradient.contiguous()), None, None
+
+
+class SparseMatrix(nn.Module):
+    """M, to compute M @ X with a gradient for X. Its transpose is built once, and it is no part of a checkpoint.
+
+    In training, `dropout` drops stored values. Zeros stay zero under dropout anyway, so this equals dropout on the
+    dense matrix, and the product then visits only what is left.
+    """
+
+    def __init__(self, matrix: sparse.csr_array, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.shape, self.dropout = matrix.shape, dropout
+        positions = np.arange(matrix.nnz, dtype=np.int32)
+        flipped = sparse.csr_array((positions, matrix.indices, matrix.indptr), matrix.shape).tocsc()
+        values = matrix.data.astype(np.float32, copy=False)
+        indices = matrix.indptr, matrix.indices, flipped.indptr, flipped.indices
+        arrays = [*(index.astype(np.int32, copy=False) for index in indices), values, values[flipped.data]]
+        names = "starts", "columns", "t_starts", "t_columns", "values", "t_values"
+        for name, array in zip(names, arrays, strict=True):
+            self.register_buffer(name, torch.from_numpy(array), persistent=False)
+        self.register_buffer("t_order", torch.from_numpy(flipped.data) if dropout else None, persistent=False)
+
+    def forward(self, dense: Tensor) -> Tensor:
+        """Rows x columns times columns x width. Under autocast the product runs in the lower precision."""
+        device = dense.device.type
+        if torch.is_autocast_enabled(device):
+            dense = dense.to(torch.get_autocast_dtype(device))
+        matrix, transposed = (Csr(*(self.get_buffer(side + part) for part in Csr._fields)) for side in ("", "t_"))
+        if self.training and self.dropout:
+            keep, scale = keep_mask(matrix.values, self.dropout), 1 / (1 - self.dropout)
+            matrix = matrix.kept(keep, scale)
+            transposed = transposed.kept(keep.index_select(0, self.get_buffer("t_order")), scale)
+        with torch.autocast(device, enabled=False):
+            return _Product.apply(dense, matrix, transposed)  # type: ignore[no-any-return]
+
+
+def keep_mask(like: Tensor, dropout: float) -> Tensor:
+    """True with probability 1 - dropout. One 64-bit draw serves four elements, as drawing is dropout's main cost."""
+    bits = torch.empty(-(-like.numel() // 4), dtype=torch.int64, device=like.device).random_(-(2**63), None)
+    return (bits.view(torch.int16)[: like.numel()] >= round(dropout * 2**16) - 2**15).view(like.shape)
+
+
+def normalised(adjacency: sparse.csr_array) -> sparse.csr_array:
+    """D^-1/2 (A + I) D^-1/2, for a symmetric adjacency without self-loops (Kipf and Welling, 2017)."""
+    looped = (adjacency + sparse.eye_array(adjacency.shape[0], dtype=np.float32, format="csr")).astype(np.float32)
+    scale = looped.sum(axis=1) ** -0.5
+    looped.data *= np.repeat(scale, np.diff(looped.indptr)) * scale[looped.indices]
+    return looped

@@ -1,0 +1,70 @@
+"""Calling a step's function on tables, once or once per fit."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from geoloc_pipeline.lake.tables import conform
+from geoloc_pipeline.steps.step import Call, Step
+
+Frames = Mapping[str, pl.LazyFrame]
+"""Tables by name."""
+
+
+def invoke(call: Call, tables: Frames, **overrides: Any) -> Any:
+    """What a function returns when its parameters are filled from these tables."""
+    parameters = inspect.signature(call.run).parameters
+
+    def frame(table: str, parameter: str) -> pl.LazyFrame | pl.DataFrame:
+        rows = tables[table]
+        if table.startswith("raw_") and not call.with_rejects:
+            rows = rows.filter(pl.col("reason").is_null())
+        return rows if "LazyFrame" in str(parameters[parameter].annotation) else rows.collect()
+
+    arguments: dict[str, Any] = {}
+    for parameter, source in call.sources().items():
+        if not isinstance(source, str):
+            arguments[parameter] = {key: frame(table, parameter) for key, table in source.items()}
+        elif source in tables:
+            arguments[parameter] = frame(source, parameter)
+    if "previous" in parameters:
+        arguments["previous"] = frame("previous", "previous") if "previous" in tables else None
+    return call.run(**{**arguments, **call.params, **overrides})
+
+
+def compute(step: Step, tables: Frames) -> dict[str, pl.LazyFrame]:
+    """A step's outputs, in their schemas."""
+    if not step.per_fit:
+        return _outputs(step, invoke(step, tables))
+    # With no known home there is nothing to score, but a method that needs none can still place the targets.
+    fits = tables["labels"].select(pl.col("fit").unique().sort(descending=True)).collect()["fit"].to_list() or ["final"]
+    made: list[dict[str, pl.LazyFrame]] = []
+    for fit in fits:
+        made.append(compute_fit(step, {name: of_fit(rows, fit) for name, rows in tables.items()}, fit, *made))
+    return {table: pl.concat(outputs[table] for outputs in made) for table in step.outputs}
+
+
+def compute_fit(step: Step, tables: Frames, fit: str, scored: Frames | None = None) -> dict[str, pl.LazyFrame]:
+    """A step's outputs for one fit. Given the scored fit's, it trains for as many epochs as were chosen there."""
+    overrides = {}
+    for name, curve in (scored or {}).items():
+        if name.endswith("_curve") and hasattr(settings := step.params.get("settings"), "epochs"):
+            epochs = curve.filter("chosen").select(pl.col("epoch").max()).collect().item()
+            overrides["settings"] = settings.model_copy(update={"epochs": epochs or settings.epochs})  # type: ignore[union-attr]
+    return _outputs(step, invoke(step, tables, **overrides), fit=pl.lit(fit))
+
+
+def of_fit(rows: pl.LazyFrame, fit: str) -> pl.LazyFrame:
+    """A fit's rows of a table that is made per fit; all rows of another."""
+    columns = rows.collect_schema().names()
+    return rows.filter(pl.col("fit") == fit).drop("fit") if columns[0] == "fit" else rows
+
+
+def _outputs(step: Step, result: Any, **added: pl.Expr) -> dict[str, pl.LazyFrame]:
+    frames = result if isinstance(result, tuple) else (result,)
+    return {
+        table: conform(frame.lazy().with_columns(**added), schema)
+        for (table, schema), frame in zip(step.outputs.items(), frames, strict=True)
+    }

@@ -1,0 +1,127 @@
+"""Bringing a raw table up to date with its source files, reading only those that are new or changed."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from geoloc_pipeline.errors import InputError
+from geoloc_pipeline.home import expand
+from geoloc_pipeline.lake import tables
+from geoloc_pipeline.lake.records import Head
+from geoloc_pipeline.lake.store import Store
+from geoloc_pipeline.progress import log, track
+from geoloc_pipeline.sources.spec import Folders
+from geoloc_pipeline.steps.keys import code_key
+from geoloc_pipeline.steps.step import Source, Verdict
+
+REJECTS_CHECK = "few_rejects"
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A source file as it was last read, and the Parquet file that holds its rows."""
+
+    size: int
+    mtime_ns: int
+    sha256: str
+    reader: str
+    """Hash of the code and settings that read it."""
+    named: bool
+    """Whether geoloc.toml named it alone, and not through a folder or glob."""
+    file: str
+    content: str
+    rows: int
+    rejected: int
+
+
+def ingest(source: Source, store: Store, root: Path, run_id: str) -> Head:
+    """The raw table's head, after storing what has changed."""
+    table, head = f"raw_{source.name}", store.head(f"raw_{source.name}")
+    known = {name: Seen(**seen) for name, seen in head.parts.items()} if head else {}
+    reader = tables.digest(code_key(source.read), source.spec.reading())
+    named = {_label(expand(path, root), root) for path in source.spec.path}
+    paths = {_label(path, root): path for path in source.spec.files(Folders(root, store.path / "fetched"))}
+
+    current = {
+        name: replace(_refresh(source, store, path, name, reader, known.get(name)), named=name in named)
+        for name, path in track(paths.items(), f"reading {source.name}")
+    }
+    digests = {seen.sha256 for seen in current.values()}
+    archived = {
+        name: seen
+        for name, seen in known.items()
+        if not (name in current or source.spec.mirror or (root / name).exists())
+        and seen.sha256 not in digests  # It was only renamed.
+        and (name in named or not seen.named)  # Naming another file in its place replaces it.
+    }
+    if archived:
+        log.info("%s: keeping the rows of %d archived files", source.name, len(archived))
+    parts = dict(sorted((current | archived).items()))
+    if not parts:
+        raise InputError(f"{source.name}: no file matches {', '.join(source.spec.path) or 'the input'} in {root}.")
+
+    stored = [tables.Part(seen.file, seen.content, seen.rows) for seen in parts.values()]
+    version = tables.commit(store, table, source.schema, stored, run_id, {})
+    return Head(
+        version.number,
+        version.content,
+        inputs={},
+        checks={REJECTS_CHECK: _few_rejects(source, store, parts.values(), tables.scan(store, version))},
+        parts={
+            name: asdict(replace(s, file=file)) for (name, s), file in zip(parts.items(), version.files, strict=True)
+        },
+    )
+
+
+def _label(path: Path, root: Path) -> str:
+    """A file's name in the lake: relative where it can be, so that a moved project reads nothing again."""
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+
+
+def _refresh(source: Source, store: Store, path: Path, name: str, reader: str, seen: Seen | None) -> Seen:
+    status = path.stat()
+    if seen and (seen.size, seen.mtime_ns, seen.reader) == (status.st_size, status.st_mtime_ns, reader):
+        return seen
+    with path.open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    if seen and (seen.sha256, seen.reader) == (sha256, reader):
+        return replace(seen, mtime_ns=status.st_mtime_ns)
+    table = f"raw_{source.name}"
+    with tempfile.TemporaryDirectory(prefix=".batches", dir=store.path) as spool:
+        rows = _joined(source, source.read(path, source.spec), name, Path(spool))
+        part = tables.write_part(store, table, rows)
+    rejected = tables.scan_files([store.folder(table) / part.file]).select(pl.col("reason").count()).collect().item()
+    return Seen(status.st_size, status.st_mtime_ns, sha256, reader, False, *part, rejected)
+
+
+def _joined(
+    source: Source, read: pl.DataFrame | pl.LazyFrame | Iterable[pl.DataFrame], name: str, spool: Path
+) -> pl.LazyFrame:
+    """A file's rows as one frame. All batches but the last wait on disk, so that memory holds two at most."""
+    frames: list[pl.LazyFrame] = []
+    for batch in [read] if isinstance(read, pl.DataFrame | pl.LazyFrame) else read:
+        if frames:
+            frames[-1].sink_parquet(waiting := spool / f"{len(frames)}.parquet", compression="lz4")
+            frames[-1] = pl.scan_parquet(waiting, glob=False)
+        frames.append(tables.conform(batch.with_columns(file=pl.lit(name)), source.schema))
+    return pl.concat(frames, how="diagonal") if frames else source.schema.create_empty().lazy()
+
+
+def _few_rejects(source: Source, store: Store, parts: Iterable[Seen], raw: pl.LazyFrame) -> Verdict:
+    rows, rejected = map(sum, zip(*((seen.rows, seen.rejected) for seen in parts), strict=True))
+    message = f"{rejected:,} of {rows:,} rows of {source.name} were rejected"
+    if rejected <= source.spec.max_rejected * rows:
+        return Verdict(True, message)
+    rejects = raw.filter(pl.col("reason").is_not_null())
+    commonest = rejects.filter(pl.col("reason") == pl.col("reason").mode().sort().first())
+    file, line, reason = commonest.select("file", "line", "reason").head(1).collect().row(0)
+    return Verdict(
+        False,
+        f"{message}, more than max_rejected = {source.spec.max_rejected} allows. The commonest cause, first in {file} "
+        f"at line {line}: {reason}. See all: SELECT file, line, reason FROM {store.name}_draft.raw_{source.name} "
+        "WHERE reason IS NOT NULL",
+    )

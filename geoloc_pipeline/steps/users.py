@@ -1,0 +1,97 @@
+"""Labels, regions, graphs and text of accounts; the methods that stand on them; and every method's results."""
+
+from collections.abc import Iterator, Mapping
+
+import polars as pl
+
+from geoloc_pipeline.evaluation.users import ScoringSettings, users_metrics
+from geoloc_pipeline.geo.regions import RegionSettings, regions
+from geoloc_pipeline.graphs.mentions import GraphSettings, edges
+from geoloc_pipeline.lake.schemas import text as text_tables
+from geoloc_pipeline.lake.schemas import users as tables
+from geoloc_pipeline.lake.schemas.results import Metrics
+from geoloc_pipeline.project import Dataset
+from geoloc_pipeline.reports import previews
+from geoloc_pipeline.steps.step import Call, Check, Method, Step, Topic, Verdict
+from geoloc_pipeline.text.keywords import TextSettings, features, vocabulary
+from geoloc_pipeline.text.tokens import account_terms
+from geoloc_pipeline.users.classifier import TRAINED
+from geoloc_pipeline.users.labels import FitSettings, labels
+from geoloc_pipeline.users.locations import accounts, user_locations
+from geoloc_pipeline.users.mgfgcn import MgfgcnSettings, mgfgcn
+
+
+def no_test_label(labels: pl.DataFrame, splits: pl.DataFrame) -> Verdict:
+    """The scored fit sees each account in the one split that it belongs to, and no test account."""
+    strays = len(labels.filter(fit="scored").join(splits, on=["user_id", "split"], how="anti"))
+    return Verdict(strays == 0, f"{strays:,} accounts of the scored fit belong to another split")
+
+
+def curve_preview(method: str) -> Call:
+    """The plot of a method's training."""
+    return Call(previews.curve_preview, inputs={"curve": f"{method}_curve"})
+
+
+def stages(dataset: Dataset) -> Iterator[Step]:
+    """The tables that methods for accounts share."""
+    yield Step(
+        labels,
+        {"labels": tables.Labels},
+        params={"settings": dataset.section("fits", FitSettings)},
+        checks=(Check(no_test_label),),
+        preview=Call(previews.splits_preview),
+    )
+    yield Step(
+        regions,
+        {"regions": tables.Regions},
+        params={"settings": dataset.section("regions", RegionSettings)},
+        per_fit=True,
+        preview=Call(previews.regions_preview),
+    )
+    for kind in ("mention", "retweet"):
+        yield Step(
+            edges,
+            {f"{kind}_edges": tables.Edges},
+            params={"kind": kind, "settings": dataset.section("graphs", GraphSettings)},
+            preview=Call(previews.degrees_preview, inputs={"edges": f"{kind}_edges"}),
+        )
+    yield Step(account_terms, {"account_terms": text_tables.AccountTerms, "terms": text_tables.Terms})
+    text, keywords = dataset.section("text", TextSettings), dataset.section("mgfgcn", MgfgcnSettings)
+    yield Step(
+        vocabulary,
+        {"vocabulary": text_tables.Vocabulary},
+        params={"text": text, "size": keywords.keywords, "by": keywords.keywords_by},
+        per_fit=True,
+    )
+    yield Step(features, {"features": text_tables.Features}, params={"text": text}, per_fit=True)
+
+
+def results(dataset: Dataset, methods: Mapping[str, Method]) -> Iterator[Step]:
+    """Where the chosen methods place accounts, and how well."""
+    chosen = {name: f"{name}_predictions" for name, method in methods.items() if method.task == "users"}
+    if not chosen:
+        return
+    yield Step(user_locations, {"user_locations": tables.UserLocations}, inputs={"predictions": chosen})
+    yield Step(
+        accounts,
+        {"accounts": tables.Accounts},
+        params={"method": next(iter(chosen))},
+        preview=Call(previews.accounts_preview),
+        wanted=True,
+    )
+    scoring = dataset.section("scoring", ScoringSettings)
+    yield Step(users_metrics, {"users_metrics": Metrics}, params={"settings": scoring}, wanted=True)
+
+
+TOPIC = Topic(
+    stages,
+    settings={
+        "fits": FitSettings,
+        "regions": RegionSettings,
+        "graphs": GraphSettings,
+        "text": TextSettings,
+        "scoring": ScoringSettings,
+    },
+    methods={"mgfgcn": Method("users", mgfgcn, MgfgcnSettings, TRAINED)},
+    results=results,
+)

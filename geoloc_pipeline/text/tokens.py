@@ -1,0 +1,94 @@
+"""Posts as words: which account uses which, and how often."""
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from geoloc_pipeline.graphs.matrices import incidence, to_rows
+from geoloc_pipeline.progress import track
+
+BATCH_POSTS = 500_000
+MIN_ACCOUNTS = 2
+MAX_WORD = 40
+
+NOISE = r"(?:https?://|www\.)[!-~]+|@\w[\w.\-]*(?:@[\w.\-]+)?|&#?\w+;|\brt\b"
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+WORD = rf"[{UNSPACED}]+|[\p{{L}}\p{{N}}--{UNSPACED}][\p{{L}}\p{{M}}\p{{N}}--{UNSPACED}\x{{fe0f}}\x{{20e3}}]*"
+
+
+def words(texts: pl.Series) -> pl.DataFrame:
+    """The words of texts, in order: `row` and `term`. URLs, handles, emoji and punctuation are left out.
+
+    Scripts written without spaces give each pair of adjacent characters, which needs no dictionary.
+    """
+    cleaned = pl.col("term").str.normalize("NFKC").str.to_lowercase().str.replace_all(NOISE, " ")
+    found = (
+        texts.to_frame("term")
+        .with_row_index("row")
+        .with_columns(cleaned.str.replace_all("['\u2019]", "").str.extract_all(WORD))
+        .explode("term", empty_as_null=False, keep_nulls=False)
+    )
+    unspaced = pl.col("term").str.contains(f"^[{UNSPACED}]")
+    if found.select(unspaced.any()).item():
+        pairs = pl.when(unspaced).then(pl.col("term").str.len_chars().clip(2) - 1).otherwise(1)
+        found = (
+            found.with_columns(at=pl.int_ranges(pairs))
+            .explode("at")
+            .select("row", pl.when(unspaced).then(pl.col("term").str.slice("at", 2)).otherwise("term"))
+        )
+    return found.filter(pl.col("term").str.len_chars() <= MAX_WORD)
+
+
+def count_words(posts: pl.LazyFrame, roster: pl.DataFrame) -> tuple[pl.Series, sparse.csr_array]:
+    """Every word, and the accounts x words matrix of counts. Posts are streamed."""
+    rows = roster.lazy().select("user_id", node=pl.int_range(pl.len(), dtype=pl.Int32))
+    batches = posts.select("user_id", "text").join(rows, on="user_id").select("node", "text")
+    dictionary = pl.Categories.random()
+    numbered = pl.Series(dtype=pl.Categorical(dictionary))  # The numbers of words last while some series has this type.
+    sums: list[sparse.csr_array] = []
+    for batch in track(batches.collect_batches(chunk_size=BATCH_POSTS), "batches of posts"):
+        sums.append(_count_batch(batch, len(roster), numbered.dtype))
+        # Adding matrices of like size keeps the work near linear.
+        while len(sums) > 1 and sums[-2].nnz <= 2 * sums[-1].nnz:
+            sums.append(_added(sums.pop(), sums.pop()))
+    counts = sparse.csr_array((len(roster), 0), dtype=np.float32)
+    while sums:
+        counts = _added(counts, sums.pop())
+    return dictionary.to_series().head(counts.shape[1]), counts
+
+
+def _count_batch(batch: pl.DataFrame, accounts: int, codes: pl.DataType) -> sparse.csr_array:
+    # Most of what stands between spaces repeats, so the patterns run once on each distinct piece.
+    split = batch["text"].str.split(" ")
+    pieces = split.explode(empty_as_null=False).to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode()
+    starts = np.concatenate([[0], split.list.len().to_numpy().cumsum()]).astype(np.int32)
+    ones = np.ones(len(pieces), np.float32)
+    by_post = sparse.csr_array((ones, pieces.indices.to_numpy(), starts), (len(batch), len(pieces.dictionary)))
+    found = words(pl.Series(pieces.dictionary))
+    ids = found["term"].cast(codes).to_physical().to_numpy().astype(np.int32)
+    shape = len(pieces.dictionary), ids.max(initial=-1) + 1
+    by_piece = sparse.csr_array((np.ones(len(ids), np.float32), (found["row"].to_numpy().astype(np.int32), ids)), shape)
+    authors = incidence(batch["node"].to_numpy(), np.arange(len(batch)), (accounts, len(batch)))
+    return authors @ (by_post @ by_piece)
+
+
+def _added(a: sparse.csr_array, b: sparse.csr_array) -> sparse.csr_array:
+    for matrix in (a, b):
+        matrix.resize(a.shape[0], max(a.shape[1], b.shape[1]))
+    return a + b
+
+
+def account_terms(posts: pl.LazyFrame, roster: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The tables `account_terms` and `terms`. A word of one account alone links it to nobody, and is dropped."""
+    names, counts = count_words(posts, roster)
+    users = np.zeros(len(names), np.int32)
+    np.add.at(users, counts.indices, np.int32(1))
+    terms = (
+        pl.DataFrame({"term": names, "accounts": users})
+        .with_row_index("code")
+        .filter(pl.col("accounts") >= MIN_ACCOUNTS)
+        .sort("term")
+    )
+    counts = counts[:, terms["code"].to_numpy()]
+    counts.sort_indices()
+    return to_rows(roster, counts), terms.drop("code")
