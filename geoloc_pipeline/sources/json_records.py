@@ -20,7 +20,7 @@ MAX_DEPTH = 200
 MAX_DOCUMENT_CHARS = 512 * MIB
 BATCH_RECORDS = 20_000
 # Twitter's archive assigns its array to a variable.
-_ASSIGNMENT = r"window\.YTD\.[\w.]+\s*=\s*"
+_ASSIGNMENT = r"window\.[\w.]+\s*=\s*"
 _START = re.compile(rf'\s*(?:{_ASSIGNMENT}|\{{\s*["}}]|\[\s*[{{\]])')
 _DOCUMENT = re.compile(rf"\s*(?:{_ASSIGNMENT}|(?=\[|\{{[ \t]*\n))")
 
@@ -41,7 +41,7 @@ def query(records: pl.DataFrame, expression: str, *parameters: object) -> pl.Ser
     """A DuckDB expression over `record`, for each row."""
     with _database().cursor() as db:
         db.register("records", records.select("record").to_arrow())
-        return pl.DataFrame(db.execute(f"SELECT {expression} FROM records", parameters).to_arrow_table()).to_series()
+        return db.sql(f"SELECT {expression} FROM records", params=parameters).pl().to_series()
 
 
 def decode(records: pl.DataFrame, shape: dict[str, Any]) -> pl.DataFrame:

@@ -2,11 +2,12 @@
 
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -43,6 +44,14 @@ class Headerless:
         return match and match.groupdict().get("sep", "\t")
 
 
+class Opened(NamedTuple):
+    """A file whose format is known. Text comes with its first block, and with all its blocks, that one included."""
+
+    format: str
+    head: str
+    blocks: Iterator[str]
+
+
 def read_table(
     path: Path, spec: Input, columns: Columns, *, others: bool = False, headerless: Headerless | None = None
 ) -> Iterator[pl.DataFrame]:
@@ -51,8 +60,8 @@ def read_table(
     With `others`, the file's further columns are kept, as text. A file that lacks a header may have the given layout.
     """
     with naming(path):
-        kind, head, blocks = open_table(path, spec)
-        yield from table_rows(path, spec, columns, (kind, head, blocks), others=others, headerless=headerless)
+        opened = open_table(path, spec)
+        yield from table_rows(path, spec, columns, opened, others=() if others else None, headerless=headerless)
 
 
 @contextmanager
@@ -64,30 +73,30 @@ def naming(path: Path) -> Iterator[None]:
         raise InputError(str(error) if str(error).startswith(path.name) else f"{path.name}: {error}") from None
 
 
-def open_table(path: Path, spec: Input) -> tuple[str, str, Iterator[str]]:
-    """A file's format and, if it is text, its first block and all its blocks."""
+def open_table(path: Path, spec: Input) -> Opened:
+    """A file, with the format that the input, its name or its first characters give."""
     if suffix(path) in ARCHIVES and not spec.format:
         raise InputError("archives are not read. Unpack it; single files may stay compressed as .gz, .zst or .bz2.")
     kind = spec.format or FORMATS.get(suffix(path))
     if kind in ("parquet", "xlsx"):
-        return kind, "", iter(())
+        return Opened(kind, "", iter(()))
     blocks = text_blocks(path, spec.encoding)
     head = next(blocks, "")
     if head.startswith(UNDECODABLE):
         raise InputError(f'it is not {spec.encoding} text. Set `encoding`, such as "utf-16", or `format`.')
-    return kind or ("json" if is_json(head) else "csv"), head, chain([head], blocks)
+    return Opened(kind or ("json" if is_json(head) else "csv"), head, chain([head], blocks))
 
 
 def table_rows(
     path: Path,
     spec: Input,
     columns: Columns,
-    opened: tuple[str, str, Iterator[str]],
+    opened: Opened,
     *,
-    others: bool = False,
+    others: Collection[str] | None = None,
     headerless: Headerless | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """As read_table, for a file that open_table has opened."""
+    """As read_table, for an opened file. Further columns are kept if `others` lists the names that they may not take."""
     if unknown := sorted(spec.columns.keys() - columns.keys()):
         raise SettingsError(f"columns: this input has no {unknown[0]!r}; expected one of {', '.join(columns)}.")
     kind, head, blocks = opened
@@ -152,9 +161,13 @@ def _header(rows: Sequence[Sequence[str | None] | None], columns: Columns, spec:
     return -1 if by_position else best, found
 
 
-def _others(names: Sequence[str | None], found: Mapping[str, int], columns: Columns) -> dict[str, int]:
+def _others(
+    names: Sequence[str | None], found: Mapping[str, int], columns: Columns, others: Collection[str] | None
+) -> dict[str, int]:
     """The positions of the further columns, under distinct names that SQL takes without quotes."""
-    taken = {*columns, "file", "line", "reason", "fields"}
+    if others is None:
+        return {}
+    taken = {*columns, *others, "file", "line", "reason", "fields"}
     kept: dict[str, int] = {}
     for position, theirs in enumerate(names):
         name = re.sub(r"\W+", "_", theirs or "").strip("_").lower()
@@ -166,7 +179,7 @@ def _others(names: Sequence[str | None], found: Mapping[str, int], columns: Colu
 
 
 def _delimited(
-    head: str, blocks: Iterable[str], columns: Columns, spec: Input, *, others: bool
+    head: str, blocks: Iterable[str], columns: Columns, spec: Input, *, others: Collection[str] | None
 ) -> Iterator[pl.DataFrame]:
     separator, quoted = dialect(head, spec)
     batches = split_rows(blocks, separator, quoted=quoted)
@@ -174,7 +187,7 @@ def _delimited(
     rows = first["fields"].head(HEADER_ROWS + 1).to_list()
     at, found = _header(rows, columns, spec)
     names = rows[at] if at >= 0 else []
-    positions = found | (_others(names, found, columns) if others else {})
+    positions = found | (_others(names, found, columns, others))
     fields, width = pl.col("fields"), len(names)
     for batch in chain([first.slice(at + 1)], batches):
         if names and (batch["fields"].list.len() != width).any():
@@ -191,7 +204,7 @@ def _delimited(
 
 
 def json_cells(
-    records: Iterable[pl.DataFrame], columns: Columns, spec: Input, *, others: bool
+    records: Iterable[pl.DataFrame], columns: Columns, spec: Input, *, others: Collection[str] | None
 ) -> Iterator[pl.DataFrame]:
     """The cells of JSON objects. A mapped name with dots, such as `user.id`, reaches into nested ones."""
     further: dict[str, str] | None = None
@@ -205,7 +218,7 @@ def json_cells(
         found = find_columns(names, columns, spec)
         if further is None and keys:
             _header([names], columns, spec)
-            further = {name: pointers[at] for name, at in _others(names, found, columns).items()} if others else {}
+            further = {name: pointers[at] for name, at in _others(names, found, columns, others).items()}
         wanted = {name: pointers[found[name]] if name in found else "/\1" for name in columns} | (further or {})
         fields = query(batch, "json_extract_string(record, ?)", list(wanted.values()))
         yield batch.with_columns(fields=fields).select(
@@ -214,14 +227,14 @@ def json_cells(
 
 
 def _framed(
-    frames: Iterable[pl.DataFrame], line: int, columns: Columns, spec: Input, *, others: bool
+    frames: Iterable[pl.DataFrame], line: int, columns: Columns, spec: Input, *, others: Collection[str] | None
 ) -> Iterator[pl.DataFrame]:
     """The cells of frames that come with names and types, whose first row has the given number."""
     for frame in frames:
         _, found = _header([frame.columns], columns, spec)
         if max(found.values()) >= frame.width:
             raise InputError(f"`columns` gives a position past the last column, {frame.width}.")
-        further = _others(frame.columns, found, columns) if others else {}
+        further = _others(frame.columns, found, columns, others)
         cells = {name: _plain(frame.to_series(at)) for name, at in found.items()}
         cells |= {name: _plain(frame.to_series(at)).cast(pl.String) for name, at in further.items()}
         yield pl.DataFrame(cells).with_columns(line=pl.int_range(line, line + pl.len()), reason=pl.lit(None, pl.String))
@@ -252,7 +265,7 @@ def _parquet(path: Path) -> Iterator[pl.DataFrame]:
         raise InputError(f"it cannot be read as Parquet: {error}") from None
 
 
-def _workbook(path: Path, columns: Columns, spec: Input, *, others: bool) -> Iterator[pl.DataFrame]:
+def _workbook(path: Path, columns: Columns, spec: Input, *, others: Collection[str] | None) -> Iterator[pl.DataFrame]:
     import fastexcel
 
     try:

@@ -1,8 +1,69 @@
-"""The input tables of accounts, once deduplicated and resolved."""
+"""The input tables of accounts: as they were read, and once deduplicated and resolved."""
 
 import dataframely as dy
 
 from geoloc_pipeline.lake.schemas import columns
+
+
+def _account(description: str = "The account, as the file names it") -> dy.String:
+    return dy.String(nullable=True, description=description)
+
+
+class RawPosts(columns.Raw):
+    """Posts as they were read, and what else their files say: a row for each event."""
+
+    event = dy.String(
+        nullable=True,
+        description=(
+            "A post: post (of a table), geotext (of GeoText raw) or collected (its mentions are rows of their own). "
+            "Else mention, retweet, profile, home, or a deletion: of a post (delete), an account (close) or its "
+            "coordinates (ungeotag)"
+        ),
+    )
+    user_id = _account()
+    text = dy.String(nullable=True, description="The full text")
+    post_id = dy.String(nullable=True, description="The post's id, where the source has one")
+    handle = dy.String(nullable=True, description="The author's handle")
+    created_at = columns.moment("When it was posted")
+    lat = columns.lat(nullable=True)
+    lon = columns.lon(nullable=True)
+    city = dy.String(nullable=True, description="The author's city, as the source names it")
+    profile_location = dy.String(nullable=True, description="Free text from the author's profile")
+    target = _account("The account that is mentioned or reposted: its id, or else its handle")
+    target_handle = _account("That account's handle")
+    split = dy.String(nullable=True, description="The split that the name of a file in Rahimi's form gives")
+
+
+class RawFriends(columns.Raw):
+    """Friendships as they were read."""
+
+    user_id = _account()
+    friend_id = _account("The other account")
+
+
+class RawCheckins(columns.Raw):
+    """Check-ins as they were read."""
+
+    user_id = _account()
+    lat = columns.lat(nullable=True)
+    lon = columns.lon(nullable=True)
+    created_at = columns.moment("When the account was there")
+
+
+class RawHomes(columns.Raw):
+    """Given homes as they were read."""
+
+    user_id = _account()
+    lat = columns.lat(nullable=True)
+    lon = columns.lon(nullable=True)
+    city = dy.String(nullable=True, description="The city's name, used where there are no coordinates")
+
+
+class RawSplits(columns.Raw):
+    """Given roles as they were read."""
+
+    user_id = _account()
+    split = dy.String(nullable=True, description="train, dev, test or target")
 
 
 class Posts(columns.Open):

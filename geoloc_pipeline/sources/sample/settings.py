@@ -1,5 +1,7 @@
 """The size and parts of the sample."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from geoloc_pipeline.settings import Settings
@@ -14,6 +16,8 @@ class SampleSettings(Settings):
     """Their mean number of posts. Twitter-US has 85."""
     posts_per_file: int = Field(default=500_000, ge=100, le=2_000_000)
     """About how many posts go in one file, which bounds the generator's memory."""
+    format: Literal["csv", "jsonl", "parquet"] = "csv"
+    """How posts are written: CSV in gzip, JSON Lines in zstd, or Parquet."""
     seed: int = Field(default=0, ge=0)
     """The same seed gives the same bytes."""
     friends: bool = True

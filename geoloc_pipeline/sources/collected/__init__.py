@@ -1,0 +1,1 @@
+"""Posts as platforms and collectors write them, read into events."""
