@@ -77,12 +77,15 @@ def whole_cities(entries: pl.DataFrame) -> NDArray[np.int64]:
     pairs = pairs.filter(pl.col("population") < pl.col("population_host"))
 
     parent = np.arange(len(entries))
-    same_commune = (pl.col("commune") == pl.col("commune_host")) & (pl.col("km") <= OUTSKIRTS * pl.col("reach_host"))
+    same_commune = pl.col("commune").str.starts_with(pl.col("commune_host")) & (
+        pl.col("km") <= OUTSKIRTS * pl.col("reach_host")
+    )
     _adopt(parent, pairs.filter(pl.col("enclosed") | pl.col("section") | same_commune))
 
-    # An entry with no feature code follows the nearest entry that has one.
-    coded = entries.filter("coded")
-    beside = parent[coded["row"].to_numpy()[KDTree(_vectors(coded)).query(_vectors(entries))[1]]]
+    # An entry with no feature code follows the nearest one in its county that has. A fourth axis keeps counties apart.
+    apart = np.column_stack([_vectors(entries), entries["county"].fill_null(0).to_numpy() * EARTH_RADIUS_KM])
+    coded = np.flatnonzero(entries["coded"])
+    beside = parent[coded[KDTree(apart[coded]).query(apart)[1]]]
     uncoded = pairs.filter(~pl.col("coded"), inside | (pl.col("population") >= CODED_POPULATION))
     rows = uncoded["row"].to_numpy()
     _adopt(parent, uncoded.filter((beside[rows] == parent[uncoded["row_host"].to_numpy()]) & (parent[rows] == rows)))

@@ -1,0 +1,60 @@
+"""The NGSI network: node vectors and known classes, both spread by personalised PageRank."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from geoloc_pipeline.nn.appnp import Appnp
+
+FOLDS = 8
+START = (1.4, 0.5, 0.001)
+"""Where the evidence's exponent, its share for nearby classes and its floor begin. All three are learned."""
+
+
+def class_evidence(spread: Appnp, rows: Tensor, classes: Tensor, shape: tuple[int, int]) -> Tensor:
+    """Nodes x classes: how much of each class reaches each node from the labelled `rows`.
+
+    A labelled node must look as an unlabelled one will, so it gets what the other folds send, and never its own class.
+    """
+    evidence = torch.zeros(shape, device=rows.device)
+    held_out = torch.empty(len(rows), shape[1], device=rows.device)
+    for fold in range(FOLDS):
+        sent = torch.zeros_like(evidence)
+        sent[rows[fold::FOLDS], classes[fold::FOLDS]] = 1
+        reached = spread(sent)
+        evidence += reached
+        held_out[fold::FOLDS] = reached[rows[fold::FOLDS]]
+    evidence[rows] = (evidence[rows] - held_out).clamp(min=0) * FOLDS / (FOLDS - 1)
+    return evidence
+
+
+class Ngsi(nn.Module):
+    """Logits over classes: a linear map of the spread vectors (eqs. 11 to 13), plus the log of the class evidence.
+
+    Eqs. 11 to 13 are linear, so the vectors are spread once, before the weights, and an epoch does not touch the graph.
+    `near` is classes x classes, and lets evidence for a class count for those near it.
+    """
+
+    vectors: Tensor
+    evidence: Tensor | None
+    near: Tensor
+
+    def __init__(self, vectors: Tensor, evidence: Tensor | None, near: Tensor, dropout: float) -> None:
+        super().__init__()
+        for name, constant in {
+            "vectors": vectors,
+            "evidence": evidence,
+            "near": functional.normalize(near, p=1),
+        }.items():
+            self.register_buffer(name, constant, persistent=False)
+        self.classifier = nn.Sequential(nn.Dropout(dropout), nn.Linear(vectors.shape[1], len(near)))
+        self.log_scales = nn.Parameter(torch.zeros(len(START)))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        """Rows x classes."""
+        logits: Tensor = self.classifier(self.vectors[rows])
+        if self.evidence is None:
+            return logits
+        exponent, nearby, floor = self.log_scales.exp() * self.log_scales.new_tensor(START)
+        evidence = self.evidence[rows]
+        return logits + exponent * (evidence + nearby * (evidence @ self.near) + floor).log()
