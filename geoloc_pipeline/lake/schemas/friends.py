@@ -14,7 +14,7 @@ class Links(Edges):
     """The graph that NGSI and its baselines use: friendships where there are any, or else the mention graph."""
 
 
-class NgdEdges(Edges, columns.PerFit):
+class NgdEdges(columns.PerFit, Edges):
     """Every link, with how alike the homes around its two accounts are, and whether NGSI keeps it."""
 
     similarity = dy.Float64(
