@@ -1,5 +1,7 @@
 """From raw news to articles: each with a city, once a day, and cut to its first sentences."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from geoloc_pipeline.geo.names import fold
@@ -37,15 +39,20 @@ def story(title: pl.Expr, published_at: pl.Expr) -> pl.Expr:
     return pl.concat_str(published_at.dt.date(), fold(title), separator=" ")
 
 
-def make_articles(raw_news: pl.DataFrame, settings: ArticleSettings) -> pl.DataFrame:
-    """The Articles table. Mentions are counted in the whole text, before it is cut."""
+def make_articles(raw_news: pl.DataFrame, settings: ArticleSettings, meanings: Mapping[str, str]) -> pl.DataFrame:
+    """The Articles table. Mentions are counted in the whole text, before it is cut.
+
+    meanings is `settings.accounts.cities`, so that a name is explained once for posts, homes and news.
+    """
     # A feed gives an item again when its title is edited, and files sort by the time of polling.
     revised = pl.col("article_id").is_not_null() & ~pl.struct("article_id", "published_at", "city").is_last_distinct()
     rows = raw_news.sort("file", "line").filter(~revised)
+    meant = {name.lower(): city or None for name, city in meanings.items()}
+    written = rows["city"].str.to_lowercase().replace_strict(meant, default=rows["city"], return_dtype=pl.String)
     rows = rows.with_columns(
         title=plain(pl.col("title")),
         text=pl.col("text").fill_null(""),
-        given=given_cities(rows["city"], settings.cities),
+        given=given_cities(written, settings.cities),
     )
     city_id, is_given = pl.col("city_id"), pl.col("given").is_not_null()
     articles = (

@@ -34,33 +34,25 @@ def city_names(aliases: Aliases, city_ids: pl.Series | None = None) -> pl.DataFr
     return names.filter(pl.col("city_id").n_unique().over(fold(pl.col("name"))) == 1, pl.col("name") != "")
 
 
-def resolve(written: pl.Series, names: pl.DataFrame) -> pl.DataFrame:
-    """The city_id and problem of each written city, in order. The given names come before GeoNames'."""
-    ours = names.select(key=fold(pl.col("name")), ours="city_id").unique()
-    distinct = resolve_cities(written).with_columns(key=fold(pl.col("name"))).join(ours, on="key", how="left")
-    return (
-        written.to_frame("name")
-        .join(distinct, on="name", how="left", maintain_order="left")
-        .select(
-            "name", city_id=pl.coalesce("ours", "city_id"), problem=pl.when(pl.col("ours").is_null()).then("problem")
-        )
-    )
-
-
 def given_cities(written: pl.Series, aliases: Aliases) -> pl.Series:
-    """The city_id of each article's city column. A name that fits no one city counts as no city, with a warning.
+    """The city_id of each article's city column. The names of the listed cities come before GeoNames'.
 
-    An ambiguous name on many articles stops the run instead, as a whole city would be missing from the results.
+    A name that fits no one city counts as no city, with a warning. An ambiguous name on many articles stops the run
+    instead, as a whole city would be missing from the results.
     """
-    resolved = resolve(written, city_names(aliases))
-    faults = resolved.drop_nulls("problem").group_by("name", "problem").len().sort("len", "name", descending=True)
+    listed = city_names(aliases).select(key=fold(pl.col("name")), listed="city_id").unique()
+    names = resolve_cities(written).with_columns(key=fold(pl.col("name"))).join(listed, on="key", how="left")
+    rows = written.to_frame("name").join(names, on="name", how="left", maintain_order="left")
+    rows = rows.with_columns(city_id=pl.coalesce("listed", "city_id"))
+    faults = rows.filter(pl.col("city_id").is_null()).drop_nulls("name").group_by("name", "problem").len()
+    faults = faults.sort("len", "name", descending=True)
     for name, problem, count in faults.rows():
         if problem.startswith("ambiguous") and count > MAX_AMBIGUOUS_SHARE * written.count():
             raise InputError(f"news: {count:,} articles are from {name!r}, an {problem}. {ADVICE}")
     if len(faults):
         name, problem, _ = faults.row(0)
         log.warning("news: the city of %d articles is not used, as for %r: %s", faults["len"].sum(), name, problem)
-    return resolved["city_id"]
+    return rows["city_id"]
 
 
 def mentions(texts: pl.Series, names: pl.DataFrame) -> pl.DataFrame:
@@ -68,7 +60,7 @@ def mentions(texts: pl.Series, names: pl.DataFrame) -> pl.DataFrame:
     forms = pl.concat([names, names.with_columns(pl.col("name").str.to_uppercase())])
     forms = forms.with_columns(name=_spaced(pl.col("name"))).unique("name", keep="first", maintain_order=True)
     forms = forms.sort(pl.col("name").str.len_chars(), descending=True, maintain_order=True)
-    found = _spaced(pl.col("text")).str.extract_many(forms["name"].to_list(), leftmost=True)
+    found = _spaced(pl.col("text")).str.extract_many(forms["name"].implode(), leftmost=True)
     named = texts.to_frame("text").select(name=found).with_row_index("row").explode("name")
     return named.join(forms, on="name").group_by("row", "city_id").len("count")
 
@@ -93,30 +85,13 @@ def labels(city_ids: pl.Series) -> pl.DataFrame:
     return named.select("city_id", "city")
 
 
-def audience(
-    posts: pl.LazyFrame, articles: pl.DataFrame, aliases: Aliases, homes: pl.DataFrame | None = None
-) -> pl.DataFrame:
-    """The NewsAudience: each account's city is that of its known home, or else the one that its posts name most.
-
-    A suburb without news of its own counts as the largest news city of its metro.
-    """
+def audience(homes: pl.DataFrame, articles: pl.DataFrame) -> pl.DataFrame:
+    """The NewsAudience. A suburb without news of its own counts as the largest news city of its metro."""
     news = articles.select("city_id", "city").drop_nulls().unique()
-    written = posts.select("user_id", "city").drop_nulls().group_by("user_id", "city").len().collect()
-    lives = (
-        written.with_columns(resolve(written["city"], city_names(aliases, news["city_id"]))["city_id"])
-        .drop_nulls()
-        .group_by("user_id", "city_id")
-        .agg(pl.col("len").sum())
-        .sort("len", "city_id", descending=True)
-        .drop("len")
-    )
-    if homes is not None:
-        known = homes.select("user_id", reverse_geocode(homes.select("lat", "lon").to_numpy())["city_id"])
-        lives = pl.concat([known, lives])
     metros = cities().select("city_id", "metro_id", "population")
     centres = news.join(metros, on="city_id").sort("population", "city_id").unique("metro_id", keep="last")
     return (
-        lives.unique("user_id", keep="first")
+        homes.select("user_id", reverse_geocode(homes.select("lat", "lon").to_numpy())["city_id"])
         .join(news, on="city_id", how="left")
         .join(metros, on="city_id")
         .join(centres.select("metro_id", centre="city"), on="metro_id", how="left")

@@ -12,7 +12,7 @@ from geoloc_pipeline.text.encoders.words import word_lists
 STEM_LETTERS = 5
 MAX_TOKENS = 256
 # Chosen by benchmarks/news_accuracy.py, on half of SemEval-2014's pairs of a tweet and a headline.
-WORDS_THRESHOLD = 0.4
+WORDS_THRESHOLD = 0.42
 MODEL_THRESHOLD = 0.57
 
 

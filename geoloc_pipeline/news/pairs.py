@@ -70,7 +70,8 @@ def ranked_pairs(
     from geoloc_pipeline.news.ranking import rank
 
     posts, articles = news_posts.join(news_audience, on="user_id").sort("created_at", "post_key"), placed(articles)
-    pairs, terms = [RankedPairs.create_empty()], [NewsDistinctness.create_empty()]
+    pairs: list[pl.DataFrame] = [RankedPairs.create_empty()]
+    terms: list[pl.DataFrame] = [NewsDistinctness.create_empty()]
     for encoder in vectors if len(posts) else ():
         stored = vectors[encoder].select("text_key", "vector").collect()
         top, distinct = rank(

@@ -49,4 +49,4 @@ class JudgeSettings(Settings):
     model: str | None = Field(None, min_length=1)
     """A cross-encoder of similarity, such as cross-encoder/stsb-distilroberta-base. Default: count shared words."""
     threshold: float | None = Field(None, ge=0, le=1)
-    """The least score of a reaction. Default: 0.4 for shared words, 0.57 for a model."""
+    """The least score of a reaction. Default: 0.42 for shared words, 0.57 for a model."""

@@ -56,7 +56,8 @@ def _worse(value: float, pair: int, other_value: float, other_pair: int) -> bool
 def _sift(best: Floats, pairs: Ints, group: int, slot: int, value: float, pair: int) -> None:
     """Put a pair at a slot or below it, so that the worst pair stays at the root."""
     n = best.shape[1]
-    while (child := 2 * slot + 1) < n:
+    while 2 * slot + 1 < n:
+        child = 2 * slot + 1
         if child + 1 < n and _worse(
             best[group, child + 1], pairs[group, child + 1], best[group, child], pairs[group, child]
         ):

@@ -9,12 +9,10 @@ from typing import Any
 
 import polars as pl
 
-from geoloc_pipeline.errors import InputError
 from geoloc_pipeline.sources.columns import Column, reject, typed
-from geoloc_pipeline.sources.news_feeds import MAX_FEED_BYTES, is_feed, parse_feed
+from geoloc_pipeline.sources.news_feeds import feed_content, is_feed, parse_feed
 from geoloc_pipeline.sources.news_spec import NewsInput
 from geoloc_pipeline.sources.spec import Input
-from geoloc_pipeline.sources.streams import CODECS, MIB
 from geoloc_pipeline.sources.tables import naming, read_table
 
 NEWS_COLUMNS = {
@@ -41,7 +39,7 @@ def read_news(path: Path, spec: NewsInput) -> Iterator[pl.DataFrame]:
         yield from read_table(path, spec, NEWS_COLUMNS)
         return
     with naming(path):
-        feed = parse_feed(_content(path))
+        feed = parse_feed(feed_content(path))
     items = [(line, *_item(entry)) for line, entry in enumerate(feed.entries, 1)]
     schema = {"line": pl.Int64, "article_id": pl.String, "title": pl.String, "text": pl.String, "seconds": pl.Int64}
     cells = pl.DataFrame(items, schema=schema, orient="row").with_columns(
@@ -50,19 +48,6 @@ def read_news(path: Path, spec: NewsInput) -> Iterator[pl.DataFrame]:
         reason=pl.lit(None, pl.String),
     )
     yield typed(cells.drop("seconds"), NEWS_COLUMNS, spec)
-
-
-def _content(path: Path) -> bytes:
-    import pyarrow as pa
-
-    try:
-        with pa.input_stream(str(path), compression=CODECS.get(path.suffix.lower())) as stream:
-            content: bytes = stream.read(MAX_FEED_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"it cannot be read: {error}") from None
-    if len(content) > MAX_FEED_BYTES:
-        raise InputError(f"a feed may have {MAX_FEED_BYTES // MIB} MiB at most")
-    return content
 
 
 def _item(entry: Any) -> tuple[str | None, str, str, int | None]:
@@ -78,7 +63,7 @@ def _text(detail: Mapping[str, str]) -> str:
     value = detail.get("value", "")
     if "html" not in detail.get("type", ""):
         return value
-    paragraphs = re.sub(r"</?(p|div|br|li|h\d|tr|blockquote|figcaption)\b[^<>]*>", "\n\n", value)
+    paragraphs = re.sub(r"</?(p|div|br|li|h\d|tr|td|blockquote|figcaption)\b[^<>]*>", "\n\n", value)
     return html.unescape(re.sub(r"<[^<>]*>", "", paragraphs))
 
 

@@ -12,7 +12,8 @@ from geoloc_pipeline.errors import InputError
 from geoloc_pipeline.progress import log, track
 from geoloc_pipeline.sources.news_spec import Feed, NewsInput
 from geoloc_pipeline.sources.spec import Folders
-from geoloc_pipeline.sources.streams import MIB, suffix
+from geoloc_pipeline.sources.streams import CODECS, MIB, suffix
+from geoloc_pipeline.sources.tables import naming
 
 FEED_SUFFIXES = frozenset({".rss", ".atom", ".xml", ".rdf"})
 MAX_FEED_BYTES = 32 * MIB
@@ -24,6 +25,20 @@ def is_feed(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(100).removeprefix(b"\xef\xbb\xbf").lstrip()
     return suffix(path) in FEED_SUFFIXES or start.startswith((b"<?xml", b"<rss", b"<feed"))
+
+
+def feed_content(path: Path) -> bytes:
+    """A feed file, decompressed."""
+    import pyarrow as pa
+
+    try:
+        with pa.input_stream(str(path), compression=CODECS.get(path.suffix.lower())) as stream:
+            content: bytes = stream.read(MAX_FEED_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"it cannot be read: {error}") from None
+    if len(content) > MAX_FEED_BYTES:
+        raise InputError(f"a feed may have {MAX_FEED_BYTES // MIB} MiB at most")
+    return content
 
 
 def parse_feed(content: bytes) -> Any:
@@ -48,7 +63,8 @@ def with_feeds(files: list[Path], spec: NewsInput, folders: Folders) -> list[Pat
     for file in () if spec.mirror else filter(is_feed, files):
         name = hashlib.sha256(os.path.relpath(file, folders.project).encode()).hexdigest()[:8]
         folder = folders.fetched / "feeds" / f"{file.stem}-{name}"
-        _keep(file.read_bytes(), folder, "".join(file.suffixes[-2:]))
+        with naming(file):
+            _keep(feed_content(file), folder)
         found += _states(folder)[:-1]
     for feed in track(spec.feeds, "Polling feeds"):
         folder = folders.fetched / "feeds" / feed.name
@@ -67,12 +83,13 @@ def _states(folder: Path) -> list[Path]:
     return sorted(folder.glob("[0-9]*"))
 
 
-def _keep(content: bytes, folder: Path, extension: str) -> None:
+def _keep(content: bytes, folder: Path) -> None:
     """Store a state, unless it is the latest one again."""
     states = _states(folder)
     if not states or states[-1].read_bytes() != content:
-        number = int(states[-1].name.partition(".")[0]) + 1 if states else 1
-        _write(folder / f"{number:06}{extension}", content)
+        parse_feed(content)  # A stored error page would fail every later run.
+        number = int(states[-1].stem) + 1 if states else 1
+        _write(folder / f"{number:06}.xml", content)
 
 
 def _write(file: Path, content: bytes) -> None:
@@ -89,8 +106,7 @@ def _poll(feed: Feed, spec: NewsInput, folder: Path) -> None:
         conditions = json.loads(stamp.read_bytes())
     if answer := _request(feed.url, conditions, spec.timeout_s):
         content, conditions = answer
-        parse_feed(content)  # A stored error page would fail every later run.
-        _keep(content, folder, ".xml")
+        _keep(content, folder)
     _write(stamp, json.dumps(conditions).encode())
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from geoloc_pipeline.geo.regions import MIN_GROUP
 from geoloc_pipeline.lake.schemas import news as tables
 from geoloc_pipeline.lake.schemas.results import Metrics, ModelFiles
 from geoloc_pipeline.lake.schemas.vectors import Vectors
@@ -16,9 +17,10 @@ from geoloc_pipeline.news.evidence import NewsSettings, news_evidence
 from geoloc_pipeline.news.judge import judge_fingerprint
 from geoloc_pipeline.news.posts import reacting_posts
 from geoloc_pipeline.news.settings import ArticleSettings, JudgeSettings, ReactionSettings
-from geoloc_pipeline.reports.previews import MIN_GROUP, markdown_table
+from geoloc_pipeline.reports.previews import markdown_table
 from geoloc_pipeline.sources.models import model_stamp
 from geoloc_pipeline.sources.news import read_marks, read_news
+from geoloc_pipeline.sources.resolve.settings import AccountSettings
 from geoloc_pipeline.steps.step import Call, Method, Source, Step, Topic
 from geoloc_pipeline.text.encoders.settings import EncoderName, EncoderSettings
 from geoloc_pipeline.text.encoders.word_models import WordEncoder
@@ -51,7 +53,7 @@ def stages(dataset: "Dataset") -> Iterator[Source | Step]:
     yield Step(
         make_articles,
         {"articles": tables.Articles},
-        params={"settings": articles},
+        params={"settings": articles, "meanings": dataset.section("accounts", AccountSettings).cities},
         preview=Call(articles_preview),
         wanted=True,
     )
@@ -70,7 +72,7 @@ def _reaction_stages(
     dataset: "Dataset", articles: ArticleSettings, reactions: ReactionSettings
 ) -> Iterator[Source | Step]:
     judge = dataset.section("judge", JudgeSettings)
-    yield Step(audience, {"news_audience": tables.NewsAudience}, params={"aliases": articles.cities})
+    yield Step(audience, {"news_audience": tables.NewsAudience})
     for encoder in dict.fromkeys(reactions.encoders):
         yield from _encoder_stages(encoder, dataset.section("encoders", EncoderSettings))
     yield Step(

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 SETTINGS = {
-    "reactions": {"encoders": ["word2vec"], "top_n": 20},
+    "reactions": {"encoders": ["word2vec"]},
     "encoders": {"word2vec": {"dimensions": 32, "epochs": 5}},
 }
 """An encoder that needs no download, and is quick to train."""
@@ -15,22 +15,11 @@ SETTINGS = {
 START, DAYS = datetime(2024, 3, 1, tzinfo=UTC), 58
 STORIES_PER_CITY = 24
 REACTIONS_PER_ACCOUNT = 2
-STRAY_SHARE = 0.1
+STRAY_SHARE = 0.05
 
-EVENTS = (
-    "bridge closed after barge collision",
-    "library reopens with rooftop garden",
-    "warehouse fire forces evacuation",
-    "council approves protected bike lanes",
-    "water main bursts flooding basements",
-    "teachers strike over class sizes",
-    "stadium plan draws angry crowd",
-    "farmers market moves indoors",
-    "tram derails during morning commute",
-    "bakery wins regional pastry prize",
-    "storm topples power lines",
-    "museum returns stolen painting",
-)
+SUBJECTS = ("bridge", "library", "warehouse", "school", "stadium", "market", "depot", "bakery", "museum", "harbour")
+EVENTS = ("closes", "reopens", "floods", "expands", "moves", "burns", "loses power", "wins prize", "cuts hours")
+CAUSES = ("storm", "inspection", "vote", "strike", "lawsuit", "festival", "audit", "protest", "merger", "donation")
 NATIONAL = ("solar eclipse dazzles millions", "phone outage silences networks", "lottery jackpot breaks record")
 OPENINGS = ("Just heard", "Cannot believe it", "Wow", "Did you see this", "Big news", "Everyone is talking about it")
 CLOSINGS = ("", " #local", " \N{FACE WITH OPEN MOUTH}", ", what a week", ", stay tuned", " #news #today")
@@ -60,7 +49,7 @@ def write_news(folder: Path, seed: int, accounts: pl.DataFrame) -> None:
     about.select(
         authors["user_id"],
         text=pl.format("{}: {}{}", _drawn(OPENINGS, count, rng), "title", _drawn(CLOSINGS, count, rng)),
-        created_at=pl.col("published_at") + pl.duration(minutes=pl.Series(rng.integers(5, 36 * 60, count))),
+        created_at=pl.col("published_at") + pl.duration(minutes=pl.lit(rng.integers(5, 36 * 60, count))),
     ).write_csv(folder / "posts" / "reactions.csv")
 
 
@@ -71,7 +60,9 @@ def _stories(cities: pl.Series, rng: np.random.Generator) -> pl.DataFrame:
     district = districts[
         (city * DISTRICTS_PER_CITY + rng.integers(DISTRICTS_PER_CITY, size=len(city))) % len(districts)
     ]
-    titles = pl.concat([district + " " + _drawn(EVENTS, len(city), rng), "Nationwide " + pl.Series(NATIONAL)])
+    subject, event, cause = (_drawn(part, len(city), rng) for part in (SUBJECTS, EVENTS, CAUSES))
+    local = district + " " + subject + " " + event + " after " + cause
+    titles = pl.concat([local, "Nationwide " + pl.Series(NATIONAL)])
     return pl.DataFrame(
         {
             "city_id": cities[np.concatenate([city, rng.integers(len(cities), size=len(NATIONAL))])],

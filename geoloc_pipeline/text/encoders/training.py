@@ -55,7 +55,7 @@ def restore(files: pl.DataFrame, kind: WordKind, settings: WordSettings) -> Any:
         return None
     if kind == "doc2vec":
         model = _gensim_model(kind, words, tensors["counts"], settings)
-        model.syn1neg = tensors["output"]
+        model.syn1neg, model.dv.vectors = tensors["output"], tensors["mean"]
         return model
     if kind == "fasttext":
         vectors = FastTextKeyedVectors(settings.dimensions, bucket=len(tensors["ngrams"]), **NGRAMS)
@@ -82,7 +82,7 @@ def _fit(corpus: pl.Series, kind: WordKind, settings: WordSettings) -> tuple[lis
     else:
         model = _trained(_gensim_model(kind, words, counts, settings, len(corpus)), corpus)
         if kind == "doc2vec":
-            return words, {"counts": counts, "output": model.syn1neg}
+            return words, {"counts": counts, "output": model.syn1neg, "mean": model.dv.vectors.mean(0, keepdims=True)}
         tensors = {"vectors": model.wv[words]} | ({"ngrams": model.wv.vectors_ngrams} if kind == "fasttext" else {})
     # Vectors from a small corpus share one direction, which would put the cosine of any two texts near 1.
     centre = np.average(tensors["vectors"], axis=0, weights=counts).astype(np.float32)

@@ -13,7 +13,7 @@ from scipy import sparse
 from geoloc_pipeline.progress import track
 from geoloc_pipeline.sources.models import file_digest, project_path, read_word_model
 from geoloc_pipeline.text.encoders.settings import WordKind, WordSettings
-from geoloc_pipeline.text.encoders.store import digest
+from geoloc_pipeline.text.encoders.store import digest, unit
 from geoloc_pipeline.text.encoders.training import restore
 from geoloc_pipeline.text.encoders.words import content_words, word_lists
 
@@ -74,18 +74,9 @@ def _paragraph_vectors(model: Any, texts: pl.Series) -> NDArray[np.float32]:
     frozen = {"learn_words": False, "learn_hidden": False, "doctags_lockf": np.ones(1, np.float32)}
     rates = np.linspace(model.alpha, model.min_alpha, INFERENCE_EPOCHS)
     for row, words in enumerate(track(word_lists(texts).to_list(), "Inferring paragraph vectors")):
-        model.random = _Draws(" ".join(words))
+        model.random.seed(zlib.crc32(" ".join(words).encode()))
         for rate in rates:
             step(model, words, [0], rate, doctag_vectors=vectors[row : row + 1], **frozen)
-    return vectors
-
-
-class _Draws:
-    """The one method of RandomState that gensim calls. Seeding a real one would cost more than the inference."""
-
-    def __init__(self, text: str) -> None:
-        self.state = zlib.crc32(text.encode())
-
-    def randint(self, low: int, high: int) -> int:
-        self.state = zlib.crc32(b"next", self.state)
-        return low + self.state % (high - low)
+    # Paragraph vectors share one direction, which says nothing about a text.
+    common = unit(model.dv.vectors.mean(axis=0, keepdims=True))
+    return np.asarray(vectors - vectors @ common.T * common)

@@ -1,0 +1,147 @@
+import gzip
+import threading
+import time
+from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import polars as pl
+import pytest
+
+from geoloc_pipeline.errors import InputError
+from geoloc_pipeline.sources import news_feeds
+from geoloc_pipeline.sources.news import read_marks, read_news
+from geoloc_pipeline.sources.news_spec import NewsInput
+from geoloc_pipeline.sources.spec import Folders, Input
+
+ATOM = """<feed xmlns="http://www.w3.org/2005/Atom">
+<entry><id>a</id><title type="html">Fish &amp;amp; chips</title><updated>2020-03-01T09:00:00+01:00</updated>
+<summary>Short</summary>
+<content type="html"><![CDATA[<p>One <b>two</b></p><script>x()</script>Three]]></content></entry>
+<entry><title>No date</title></entry></feed>"""
+
+
+def rss(*titles):
+    items = "".join(f"<item><title>{t}</title><pubDate>Sun, 01 Mar 2020 20:00:00 EST</pubDate></item>" for t in titles)
+    return f'<rss version="2.0"><channel>{items}</channel></rss>'.encode()
+
+
+def read(folder, declared):
+    spec = NewsInput.model_validate(declared)
+    return pl.concat(rows for file in spec.files(Folders(folder, folder / "fetched")) for rows in read_news(file, spec))
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server, tag = self.server, f'"{hash(self.server.body)}"'
+        server.asked.append((self.headers["If-None-Match"] == tag, self.headers["If-Modified-Since"]))
+        self.send_response(304 if server.asked[-1][0] else server.status)
+        self.send_header("ETag", tag)
+        self.send_header("Last-Modified", "Mon, 02 Mar 2020 00:00:00 GMT")
+        self.end_headers()
+        try:
+            for _ in range(server.drips):
+                self.wfile.write(b" ")
+                time.sleep(0.05)
+            self.wfile.write(b"" if server.asked[-1][0] else server.body)
+        except OSError:
+            pass
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
+        vars(running).update(body=rss("One"), status=200, drips=0, asked=[])
+        running.url = f"http://127.0.0.1:{running.server_port}/feed?key=secret"
+        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+        yield running
+        running.shutdown()
+
+
+def test_atom_items_become_plain_text_in_utc(tmp_path):
+    (tmp_path / "feed.atom.gz").write_bytes(gzip.compress(ATOM.encode()))
+    good, bad = read(tmp_path, "feed.atom.gz").to_dicts()
+    assert (good["title"], good["text"]) == ("Fish & chips", "One two\n\nThree")
+    assert good["published_at"] == datetime(2020, 3, 1, 8, tzinfo=UTC)
+    assert (bad["line"], bad["reason"]) == (2, "published_at is empty")
+
+
+def test_published_feeds(shared_data, tmp_path):
+    rows = read(tmp_path, str(shared_data / "formats" / "rss-atom"))
+    assert len(rows) > 90
+    assert rows["reason"].count() == 0
+    assert not rows["text"].str.contains("<(img|table|h3)").any()
+
+
+@pytest.mark.parametrize("name", ["news.csv", "news.ndjson", "news.parquet"])
+def test_tables(tmp_path, name):
+    table = pl.DataFrame({"Headline": ["Snow"], "date": "2020-03-01T20:00:00-05:00", "content": "Deep."})
+    getattr(table, f"write_{name.split('.')[1]}")(tmp_path / name)
+    row = read(tmp_path, name).select("title", "published_at", "text").row(0)
+    assert row == ("Snow", datetime(2020, 3, 2, 1, tzinfo=UTC), "Deep.")
+
+
+def test_other_xml_is_refused(tmp_path):
+    (tmp_path / "map.xml").write_text("<osm/>")
+    with pytest.raises(InputError, match=r"map\.xml: it is not RSS or Atom"):
+        read(tmp_path, "map.xml")
+    (tmp_path / "map.xml").write_bytes(rss("Mended"))
+    assert read(tmp_path, "map.xml")["title"].to_list() == ["Mended"]
+
+
+def test_items_stay_when_a_feed_file_is_overwritten(tmp_path):
+    for title in ("One", "Two"):
+        (tmp_path / "feed").write_bytes(rss(title))
+        rows = read(tmp_path, "feed")
+    assert sorted(rows["title"]) == ["One", "Two"]
+
+
+def test_polling_is_conditional_and_keeps_items_that_left(tmp_path, server):
+    declared = {"feeds": [{"url": server.url, "city": "Austin"}], "refresh_minutes": 0}
+    assert read(tmp_path, declared).equals(read(tmp_path, declared))
+    assert server.asked == [(False, None), (True, "Mon, 02 Mar 2020 00:00:00 GMT")]
+    server.body = rss("Two")
+    assert read(tmp_path, declared).select("title", "city").rows() == [("One", "Austin"), ("Two", "Austin")]
+    assert read(tmp_path, declared | {"mirror": True})["title"].to_list() == ["Two"]
+
+
+def test_a_feed_is_not_asked_again_at_once(tmp_path, server):
+    for _ in range(2):
+        assert read(tmp_path, server.url)["published_at"].to_list() == [datetime(2020, 3, 2, 1, tzinfo=UTC)]
+    assert len(server.asked) == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ({"status": 503}, "answered 503"),
+        ({"body": b"<html>Log in</html>"}, "not RSS or Atom"),
+        ({"drips": 100}, "longer than timeout_s"),
+        ({"body": rss(*["Long"] * 100)}, "larger than"),
+    ],
+)
+def test_a_failing_feed_stops_only_a_run_that_has_no_news(tmp_path, server, caplog, monkeypatch, fault, message):
+    monkeypatch.setattr(news_feeds, "MAX_FEED_BYTES", 1000)
+    declared = {"path": server.url, "refresh_minutes": 0, "timeout_s": 1}
+    read(tmp_path, declared)
+    vars(server).update({"body": rss("Two")} | fault)
+    assert read(tmp_path, declared)["title"].to_list() == ["One"]
+    assert message in caplog.text
+    with pytest.raises(InputError, match=message) as raised:
+        read(tmp_path / "fresh", declared)
+    assert "secret" not in caplog.text + str(raised.value)
+
+
+def test_marks(tmp_path):
+    pair = "p" + "1" * 20
+    (tmp_path / "marks.csv").write_text(f"pair_id,relevant\n{pair},Yes\n{pair},0\n{pair},\n{pair},maybe\n7,yes\n")
+    rows = pl.concat(read_marks(tmp_path / "marks.csv", Input()))
+    assert rows["relevant"].to_list()[:3] == [True, False, None]
+    assert rows["reason"].to_list() == [
+        *[None] * 3,
+        "relevant is neither yes nor no",
+        "pair_id is not as it was exported",
+    ]
