@@ -1,0 +1,1 @@
+"""GeoSG (Text Geolocation Prediction via Self-Supervised Learning): a graph network trained on the gazetteer."""

@@ -1,0 +1,45 @@
+"""The reader of documents, and the two tables that they are split into."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from geoloc_pipeline.errors import InputError
+from geoloc_pipeline.sources.columns import Column, point
+from geoloc_pipeline.sources.resolve.accounts import hashed_splits
+from geoloc_pipeline.sources.resolve.settings import SplitSettings
+from geoloc_pipeline.sources.spec import Input
+from geoloc_pipeline.sources.tables import read_table
+
+COLUMNS = {
+    "document_id": Column("id", required=True, synonyms=("doc_id", "id", "listing_id", "post_id")),
+    "text": Column("text", required=True, synonyms=("description", "body", "content", "document")),
+    **point(),
+}
+
+
+def read_documents(path: Path, spec: Input) -> Iterator[pl.DataFrame]:
+    """Rows of raw_documents. Bad coordinates are reported, but cost a document only its score, never its place."""
+    for rows in read_table(path, spec, COLUMNS):
+        unscored = pl.col("reason").str.contains(r"\b(?:lat|lon)\b|\(0, 0\)")
+        kept = rows.filter(unscored).with_columns(pl.when(False).then(pl.col("lat", "lon", "reason")))
+        reason = pl.when(unscored).then(pl.col("reason") + "; the text is placed, but not scored").otherwise("reason")
+        yield pl.concat([rows.with_columns(reason=reason), kept]).sort("line", maintain_order=True)
+
+
+def split_documents(raw_documents: pl.DataFrame, labelled: float) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The texts, and apart from them the coordinates. A document that recurs in a later file takes its text there."""
+    rows = raw_documents.sort("document_id", "file", "line")
+    repeats = rows.filter(pl.struct("document_id", "file").is_duplicated())
+    clashes = repeats.filter(pl.col("text").n_unique().over("document_id", "file") > 1)
+    if clashes.height:
+        file, first, second = clashes["file"][0], *clashes["line"][:2]
+        raise InputError(
+            f"documents: {file} gives one document_id to different texts, first at lines {first} and {second}. "
+            'Give each text its own id, or name another column with columns = { document_id = "…" }.'
+        )
+    rows = rows.filter(pl.col("document_id").is_last_distinct())
+    points = rows.select("document_id", "lat", "lon").drop_nulls()
+    chosen = hashed_splits(points["document_id"], SplitSettings(dev=0, test=labelled)) == "test"
+    return rows.select("document_id", "text"), points.with_columns(labelled=chosen)
