@@ -7,7 +7,7 @@ import polars as pl
 
 from geoloc_pipeline.sources.columns import Column, point, reject
 from geoloc_pipeline.sources.spec import Input
-from geoloc_pipeline.sources.tables import NUMBER, Headerless, read_table
+from geoloc_pipeline.sources.tables import DAY, Headerless, read_table
 
 AUTHOR = ("user_id_str", "author_id", "account_id", "uid", "user", "author", "account")
 HANDLE = ("handle", "screen_name", "username", "user_screen_name", "author_username")
@@ -35,9 +35,10 @@ HOMES = {"user_id": USER, **point(), "city": Column("text", synonyms=("home_city
 
 _SEPARATOR = r"(?P<sep>[\t,; ])"
 _ID = r'[^\s,;"]+'
+_DEGREES = r"(?:(?!(?P=sep))[-+\u2212\d.,eE])+"
 SNAP_EDGES = Headerless(rf"\d+{_SEPARATOR}\d+(?=\s|(?P=sep)|$)", ("user_id", "friend_id"))
-SNAP_CHECKINS = Headerless(r"[^\t\n]+\t\d{4}-\d\d-\d\dT[^\t\n]+\t", ("user_id", "created_at", "lat", "lon"))
-BARE_HOMES = Headerless(rf"{_ID}{_SEPARATOR}{NUMBER}(?P=sep){NUMBER}(?=\n|$)", ("user_id", "lat", "lon"))
+SNAP_CHECKINS = Headerless(rf"{_ID}(?P<sep>[\t,;]){DAY}.*(?P=sep).*(?P=sep)", ("user_id", "created_at", "lat", "lon"))
+BARE_HOMES = Headerless(rf"{_ID}{_SEPARATOR}{_DEGREES}(?P=sep){_DEGREES}(?P=sep)?(?=\n|$)", ("user_id", "lat", "lon"))
 BARE_SPLITS = Headerless(rf"{_ID}{_SEPARATOR}(?:{'|'.join(SPLITS)})(?=\n|$)", ("user_id", "split"))
 
 

@@ -1,13 +1,11 @@
-"""The columns that an input expects: how they are found among a file's, typed, and rejected."""
+"""The columns that an input expects: how their values are typed, and which rows are rejected."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 import polars as pl
 
-from geoloc_pipeline.errors import InputError
 from geoloc_pipeline.sources.spec import Input
 from geoloc_pipeline.sources.times import parse_times
 
@@ -42,43 +40,14 @@ def reject(condition: pl.Expr, why: str) -> pl.Expr:
     return pl.coalesce("reason", pl.when(condition).then(pl.lit(why))).alias("reason")
 
 
-def find_columns(names: Sequence[str | None], columns: Columns, spec: Input) -> dict[str, int]:
-    """The position of each expected column that is among a file's names. The user's mapping comes first."""
-    keys = [_key(name or "") for name in names]
-    found: dict[str, int] = {}
-    for name, theirs in spec.columns.items():
-        if isinstance(theirs, int):
-            found[name] = theirs - 1
-        elif theirs and _key(theirs) in keys:
-            found[name] = names.index(theirs) if theirs in names else keys.index(_key(theirs))
-    for name, column in columns.items():
-        free = [key for key in map(_key, (name, *column.synonyms)) if key in keys]
-        free = [key for key in free if keys.index(key) not in found.values()]
-        if name not in spec.columns and free:
-            found[name] = keys.index(free[0])
-    return found
+def rounded(name: str) -> str:
+    """The reason for rejecting an id that went through a float."""
+    return f"{name} was stored as a number and has lost digits; export it as text"
 
 
-def missing_columns(found: Mapping[str, int], columns: Columns, spec: Input) -> list[str]:
-    """The columns that a file must have and lacks: required ones, mapped ones, and the other half of a point."""
-    half = ("lat" in found) != ("lon" in found)
-    return [
-        name
-        for name, column in columns.items()
-        if name not in found and (column.required or spec.columns.get(name) or (half and name in ("lat", "lon")))
-    ]
-
-
-def check_unique(names: Sequence[str | None], found: Mapping[str, int], spec: Input) -> None:
-    """Refuse a header in which two columns could be the same one of ours."""
-    keys = [_key(name or "") for name in names]
-    for name, position in found.items():
-        if name not in spec.columns and keys.count(keys[position]) > 1:
-            raise InputError(f"two columns are named {names[position]!r}. Rename one.")
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).casefold()
+def without_empty_rows(cells: pl.DataFrame) -> pl.DataFrame:
+    """The rows in which some cell, or the `reason`, says something."""
+    return cells.filter(pl.any_horizontal(pl.exclude("line").cast(pl.String).str.contains(r"\S")))
 
 
 def typed(cells: pl.DataFrame, columns: Columns, spec: Input) -> pl.DataFrame:
@@ -87,8 +56,7 @@ def typed(cells: pl.DataFrame, columns: Columns, spec: Input) -> pl.DataFrame:
     for name, column in columns.items():
         if name not in rows.columns:
             rows = rows.with_columns(pl.lit(None, dtype=_DTYPES.get(column.kind, pl.String)).alias(name))
-            continue
-        if column.kind == "time":
+        elif column.kind == "time":
             rows = _with_time(rows, name, spec)
         elif column.kind in ("number", "lat", "lon"):
             rows = _with_number(rows, name, degrees=column.kind != "number")
@@ -119,26 +87,32 @@ def check_points(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(pl.when(pl.col("reason").is_null()).then(pl.col("lat", "lon")))
 
 
-def clean_text(text: pl.Expr) -> pl.Expr:
-    """Text with its accents composed and no space around it; null if nothing is left."""
-    cleaned = text.str.strip_chars().str.normalize("NFC")
-    return pl.when(cleaned != "").then(cleaned)
+def clean_text(values: pl.Series) -> pl.Series:
+    """Text with its accents composed, plain spaces for no-break ones, and none around it; null if nothing is left."""
+    text = values.cast(pl.String).str.strip_chars()
+    # Composing is slow, and only combining marks and Korean letters in parts need it.
+    loose = text.str.contains(r"[\p{M}\u1100-\u11ff\xa0]").arg_true()
+    if len(loose):
+        text = text.scatter(loose, text.gather(loose).str.normalize("NFC").str.replace_all("\xa0", " "))
+    return text.set(text == "", None)
 
 
 def _with_text(rows: pl.DataFrame, name: str, column: Column) -> pl.DataFrame:
     value = pl.col(name)
-    if column.kind == "text":
-        return rows.with_columns(clean_text(value.cast(pl.String)))
-    why = f"{name} was stored as a number and has lost digits; export it as text"
+    if column.kind == "text" or rows.schema[name].is_integer():
+        return rows.with_columns(clean_text(rows[name]))
+    why = rounded(name)
     if rows.schema[name].is_float():
         # A spreadsheet keeps 15 digits.
-        rows = rows.with_columns(value.fill_nan(None)).with_columns(reject(value.abs() >= 1e15, why))
-    value = value.cast(pl.String).str.strip_chars()
-    rows = rows.with_columns(value.str.strip_prefix("@") if column.kind == "account" else value)
-    value = pl.col(name)
+        rows = rows.with_columns(value.fill_nan(None), reject(value.fill_nan(None).abs() >= 1e15, why))
+    ids = rows[name].cast(pl.String)
+    rows = rows.with_columns(clean_text(ids.str.strip_chars_start("@ ") if column.kind == "account" else ids))
+    if not rows[name].str.contains(r"[.+{\[]").any():
+        return rows
+    rows = rows.with_columns(reject(value.str.contains(r"^[{\[]"), f"{name} is nested; name its field in `columns`"))
     return rows.with_columns(
-        reject(value.str.contains(r"^\d([.,]\d+)?[eE]\+\d+$|^\d\.\d+[eE]\d+$|^\d{17,}\.0$"), why),
-        clean_text(pl.when(value.str.contains(r"^\d+\.0$")).then(value.str.strip_suffix(".0")).otherwise(value)),
+        reject(value.str.contains(r"^\d([.,]\d+)?[eE]\+\d+$|^\d\.\d+[eE]\d+$|^\d{16,}\.0$"), why),
+        pl.when(value.str.contains(r"^\d+\.0$")).then(value.str.strip_suffix(".0")).otherwise(value),
     )
 
 

@@ -41,11 +41,11 @@ def query(records: pl.DataFrame, expression: str, *parameters: object) -> pl.Ser
     """A DuckDB expression over `record`, for each row."""
     with _database().cursor() as db:
         db.register("records", records.select("record").to_arrow())
-        return db.sql(f"SELECT {expression} FROM records", params=parameters).pl().to_series()
+        return pl.DataFrame(db.sql(f"SELECT {expression} FROM records", params=parameters).pl()).to_series()
 
 
 def decode(records: pl.DataFrame, shape: dict[str, Any]) -> pl.DataFrame:
-    """`line` and the fields that the shape names, as json_transform reads it. What is absent or of another type is null."""
+    """`line` and the fields of a json_transform shape. What is absent, or of another type, is null."""
     fields = query(records, "json_transform(record, ?)", json.dumps(shape))
     return fields.struct.unnest().with_columns(records["line"])
 

@@ -11,25 +11,27 @@ from geoloc_pipeline.lake.schemas.inputs import RawPosts
 from geoloc_pipeline.sources.accounts import AUTHOR, HANDLE, SPLITS, WHEN
 from geoloc_pipeline.sources.collected.reader import is_archive_part, is_collected, read_collected
 from geoloc_pipeline.sources.columns import Column, clean_text, point, typed
+from geoloc_pipeline.sources.header import Wanted
 from geoloc_pipeline.sources.json_records import json_records
 from geoloc_pipeline.sources.spec import Input
 from geoloc_pipeline.sources.streams import UNDECODABLE, numbered_lines
-from geoloc_pipeline.sources.tables import NUMBER, Opened, naming, open_table, table_rows
+from geoloc_pipeline.sources.tables import DAY, Opened, naming, open_table, table_rows
 
 POSTS = {
     "user_id": Column("account", required=True, synonyms=(*AUTHOR, *HANDLE)),
     "text": Column("text", True, ("full_text", "tweet_text", "tweet", "content", "body", "message", "post")),
-    "post_id": Column("id", synonyms=("tweet_id", "status_id", "id_str", "id")),
+    "post_id": Column("id", synonyms=("tweet_id", "status_id", "id_str")),
     "handle": Column("account", synonyms=HANDLE),
     "created_at": Column("time", synonyms=WHEN),
     **point(),
     "city": Column("text"),
     "profile_location": Column("text", synonyms=("user_location", "author_location", "location")),
 }
-_POINT = rf"(?:{NUMBER}\t{NUMBER}|\t)"
+_NUMBER = r"[-+\u2212]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
+_POINT = rf"(?:{_NUMBER}\t{_NUMBER}|\t)"
 FIRST_LINES = {
-    "geotext": rf"[^\t\n]+\t\d{{4}}-\d\d-\d\dT[^\t\n]+\t[^\t\n]*\t{_POINT}\t",
-    "rahimi": rf"[^\t\n]+\t(?:{NUMBER}\t{NUMBER}\t|\t\t.* \|\|\| )",
+    "geotext": rf"[^\t\n]+\t{DAY}[^\t\n]+\t[^\t\n]*\t{_POINT}\t",
+    "rahimi": rf"[^\t\n]+\t(?:{_NUMBER}\t{_NUMBER}\t|\t\t.* \|\|\| )",
 }
 
 
@@ -39,17 +41,19 @@ def read_posts(path: Path, spec: Input) -> Iterator[pl.DataFrame]:
         opened = open_table(path, spec)
         form = opened.format
         if form == "csv" and not (spec.format or spec.columns):
-            form = next((name for name, pattern in FIRST_LINES.items() if re.match(pattern, opened.head)), form)
+            form = next(
+                (name for name, pattern in FIRST_LINES.items() if re.match(r"\s*" + pattern, opened.head)), form
+            )
         if form == "rahimi":
             yield from _rahimi(path, opened.blocks, spec)
         elif form == "geotext":
             for rows in _tabbed(opened.blocks, ("user_id", "created_at", "raw", "lat", "lon", "text"), spec):
                 # The raw location repeats the coordinates, so as a profile location it would give the answer away.
-                yield rows.drop("raw").with_columns(clean_text(pl.col("text")).fill_null(""), event=pl.lit("geotext"))
+                yield rows.drop("raw").with_columns(clean_text(rows["text"]).fill_null(""), event=pl.lit("geotext"))
         elif form == "json" and not spec.columns:
             yield from _json(path, opened, spec)
         else:
-            yield from _table(path, opened, spec)
+            yield from _table(opened, spec)
 
 
 def _json(path: Path, opened: Opened, spec: Input) -> Iterator[pl.DataFrame]:
@@ -60,12 +64,12 @@ def _json(path: Path, opened: Opened, spec: Input) -> Iterator[pl.DataFrame]:
     if first is not None and is_collected(first):
         yield from read_collected(path, chain([first], batches), spec)
     else:
-        yield from _table(path, open_table(path, spec), spec)
+        yield from _table(open_table(path, spec), spec)
 
 
-def _table(path: Path, opened: Opened, spec: Input) -> Iterator[pl.DataFrame]:
+def _table(opened: Opened, spec: Input) -> Iterator[pl.DataFrame]:
     ours = set(RawPosts.column_names()) - {*POSTS, "line", "reason"}
-    for rows in table_rows(path, spec, POSTS, opened, others=ours):
+    for rows in table_rows(opened, Wanted(POSTS, spec, ours)):
         yield rows.with_columns(event=pl.lit("post"))
 
 
@@ -85,5 +89,5 @@ def _rahimi(path: Path, blocks: Iterable[str], spec: Input) -> Iterator[pl.DataF
     for rows in _tabbed(blocks, ("user_id", "lat", "lon", "text"), spec):
         yield rows.drop("text").with_columns(event=pl.lit("home"), split=pl.lit(split, pl.String))
         posts = rows.filter(pl.col("reason").is_null()).select("line", "user_id", pl.col("text").str.split(" ||| "))
-        posts = posts.explode("text").with_columns(clean_text(pl.col("text")), event=pl.lit("post"))
-        yield posts.drop_nulls("text")
+        posts = posts.explode("text")
+        yield posts.with_columns(clean_text(posts["text"]), event=pl.lit("post")).drop_nulls("text")

@@ -8,7 +8,7 @@ from geoloc_pipeline.sources.sample.settings import SampleSettings
 
 Table = dict[str, Any]
 
-# GeoText (Eisenstein, O'Connor, Smith and Xing, 2010) in Rahimi's form. It states no licence; its authors ask to be cited.
+# GeoText (Eisenstein, O'Connor, Smith and Xing, 2010) in Rahimi's form. No licence is stated; cite the paper.
 GEOTEXT = "https://raw.githubusercontent.com/weiqiongya/MGFGCN/fc4bdee2807d58321d438e5d5242de4e27ec3c66/data/cmu"
 GEOTEXT_CHECKSUMS = {
     "train": {"git_blob": "76d0c93b11f3232fb69aa9c9e1cecb39d661dff9"},

@@ -37,7 +37,7 @@ class Input(Settings):
     """Your name for each of our columns; `""` ignores one. For a file with no header, give positions, from 1."""
     format: Literal["csv", "json", "parquet", "xlsx", "rahimi", "geotext"] | None = None
     """How the files are written. Default: told from each file's name and first record. `csv` covers any separator."""
-    separator: str | None = Field(default=None, min_length=1, max_length=1)
+    separator: str | None = Field(default=None, pattern=r'^[^"\r\n\x00]$')
     """The character between fields. Default: found by DuckDB's sniffer."""
     quoted: bool | None = None
     """Whether `"` encloses fields. Default: yes, unless the sniffer finds a tab-separated file with bare quotes."""

@@ -10,7 +10,7 @@ import polars as pl
 from geoloc_pipeline.errors import InputError
 
 MIB = 1 << 20
-BLOCK_CHARS = 16 * MIB
+BLOCK_CHARS = 8 * MIB
 MAX_LINE_CHARS = 64 * MIB
 MAX_EXPANSION = 200
 """A compressed file may grow this many times, once past FREE_BYTES. Collected posts grow 5 to 20 times."""
@@ -19,7 +19,7 @@ CODECS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2
 
 UNDECODABLE = "\uffff"
 """Stands for bytes that the encoding does not allow, so that their row is rejected, not the file. No text holds it."""
-codecs.register_error("geoloc-mark", lambda error: (UNDECODABLE, error.end))  # type: ignore[attr-defined]
+codecs.register_error("geoloc-mark", lambda error: (UNDECODABLE, error.end))
 
 
 def suffix(path: Path) -> str:
@@ -59,7 +59,8 @@ def numbered_lines(blocks: Iterable[str]) -> Iterator[pl.DataFrame]:
     """Each block as a frame of `line` (from 1) and `record` (its text)."""
     first = 1
     for block in blocks:
-        records = pl.Series("record", block.removesuffix("\n").split("\n"), dtype=pl.String)
+        lines = block.split("\n")
+        records = pl.Series("record", lines if lines[-1] else lines[:-1], dtype=pl.String)
         yield pl.DataFrame([pl.int_range(first, first + len(records), eager=True).alias("line"), records])
         first += len(records)
 

@@ -27,16 +27,13 @@ def parse_times(values: pl.Series, spec: Input) -> pl.Series:
     if values.dtype in (pl.Date, pl.Datetime):
         return _in_utc(values, spec.timezone)
     text = values.cast(pl.String).str.strip_chars()
-    if spec.date_format:
-        try:
-            return _parsed(text, spec.date_format, spec.timezone)
-        except pl.exceptions.PolarsError as error:
-            raise InputError(f"date_format {spec.date_format!r} cannot be used: {error}") from None
     times = pl.repeat(None, len(text), dtype=UTC, eager=True).alias(values.name)
     # Each spelling is tried on what is still unread, so a clean file costs one pass.
     left = text.to_frame("text").with_row_index().filter(pl.col("text") != "")
-    left = left.with_columns(pl.col("text").str.replace(r" ?(UTC|GMT)$", "+0000"))
-    for spelling in (FORMATS[0], None, *FORMATS[1:]):
+    if not spec.date_format:
+        left = left.with_columns(pl.col("text").str.replace(r" ?(UTC|GMT)$", "+0000"))
+    # None stands for times that are written as numbers.
+    for spelling in (spec.date_format, *FORMATS[:3]) if spec.date_format else (FORMATS[0], None, *FORMATS[1:]):
         if left.is_empty():
             return times
         found = _parsed(left["text"], spelling, spec.timezone) if spelling else _counted(left["text"], spec.timezone)
@@ -45,7 +42,7 @@ def parse_times(values: pl.Series, spec: Input) -> pl.Series:
         if read.any():
             times = times.scatter(left["index"].filter(read), found.filter(read))
             left = left.filter(~read)
-    if len(unclear := left["text"].filter(left["text"].str.contains(AMBIGUOUS))):
+    if not spec.date_format and len(unclear := left["text"].filter(left["text"].str.contains(AMBIGUOUS))):
         raise InputError(
             f"{values.name} has dates such as {unclear[0][:30]!r}, which may put the day or the month first. "
             'Set `date_format`, such as "%d/%m/%Y" or "%m/%d/%Y %H:%M".'
@@ -54,7 +51,10 @@ def parse_times(values: pl.Series, spec: Input) -> pl.Series:
 
 
 def _parsed(text: pl.Series, spelling: str, zone: str) -> pl.Series:
-    return _in_utc(text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False), zone)
+    try:
+        return _in_utc(text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False), zone)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"date_format {spelling!r} cannot be used: {str(error).splitlines()[0]}") from None
 
 
 def _in_utc(times: pl.Series, zone: str) -> pl.Series:

@@ -29,9 +29,10 @@ def disjoint_splits(
     twice = listed.filter(pl.col("user_id").is_duplicated())
     if twice.is_empty():
         return Verdict(True, "No account is listed in two splits")
+    names = ", ".join(twice["split"].unique().sort())
     return Verdict(
         False,
-        f"{twice['user_id'].n_unique():,} accounts are listed in more than one of {', '.join(twice['split'].unique().sort())}. "
+        f"{twice['user_id'].n_unique():,} accounts are listed in more than one of {names}. "
         "List each once. If an earlier file has been replaced, set `mirror = true` on the input to drop its rows.",
     )
 

@@ -19,7 +19,7 @@ class Format(NamedTuple):
     marks: tuple[tuple[str, ...], ...]
     """JSON pointers. A record is of this kind if it has one from each group."""
     read: Callable[[pl.DataFrame], pl.DataFrame]
-    """From `line` and `record` to events. A post may have `mentions`, a list of accounts, and `reposted`, an account."""
+    """From `line` and `record` to events. A post may have `mentions` (accounts) and `reposted` (an account)."""
 
 
 def at(path: str) -> pl.Expr:
@@ -52,7 +52,7 @@ def with_repost(text: pl.Expr, handle: pl.Expr, original: pl.Expr) -> pl.Expr:
 
 
 def located(point: pl.Expr, box: pl.Expr) -> dict[str, pl.Expr]:
-    """`lat` and `lon` from a point [lon, lat], or else from the centre of a city-sized box [west, south, east, north]."""
+    """`lat` and `lon` of a point [lon, lat], or else of the centre of a city-sized box [west, south, east, north]."""
     west, south, east, north = (box.list.get(side, null_on_oob=True) for side in range(4))
     width = pl.when(east < west).then(east - west + 360).otherwise(east - west)
     lat = (south + north) / 2

@@ -41,16 +41,14 @@ _COLUMNS = {
     "profile_location": Column("text"),
 }
 _ACCOUNT = pl.Struct({"id": pl.String, "handle": pl.String})
-_NO_EVENTS = pl.DataFrame(
-    schema={
+_NO_EVENTS = pl.Schema(
+    {
         "line": pl.Int64,
-        "reason": pl.String,
-        "event": pl.String,
+        **dict.fromkeys(("reason", "event", "user_id", "handle", "profile_location"), pl.String()),
         "mentions": pl.List(_ACCOUNT),
         "reposted": _ACCOUNT,
     }
-    | dict.fromkeys(("user_id", "handle", "profile_location"), pl.String)
-)
+).to_frame()
 
 
 def _kinds(records: pl.DataFrame) -> pl.Series:

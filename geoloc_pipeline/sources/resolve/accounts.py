@@ -37,6 +37,8 @@ def roster_and_homes(
     roster = roster.join(closed, on="user_id", how="anti").sort("user_id")
     if roster.is_empty():
         raise InputError("There is no account: the files of posts, friends and check-ins hold no usable row.")
+    if listed is not None and listed.head(1).collect().is_empty():
+        raise InputError("splits: it lists no account, so only_listed would keep none.")
     given = None if raw_homes is None else _of_roster(raw_homes, roster, "homes")
     if listed is not None:
         roster = roster.filter(pl.col("user_id").is_in(_of_roster(listed, roster, "splits")["user_id"].implode()))
@@ -67,8 +69,9 @@ def _of_roster(rows: pl.LazyFrame, roster: pl.DataFrame, name: str) -> pl.DataFr
     found = resolved(whole.lazy(), "user_id", roster).collect()
     if found.is_empty() and not whole.is_empty():
         raise InputError(
-            f"{name}: none of its {len(whole):,} rows names an account of the posts, friends or check-ins. One file may "
-            "use numeric ids where another uses handles (give the posts a `handle` column), or ids may have lost digits."
+            f"{name}: none of its {len(whole):,} rows names an account of the posts, friends or check-ins. "
+            "One file may use numeric ids where another uses handles (give the posts a `handle` column), or ids may "
+            "have lost digits."
         )
     if len(found) < len(whole):
         log.info("%s: %d of %d rows name no account of the dataset", name, len(whole) - len(found), len(whole))
@@ -113,7 +116,7 @@ def splits(
 
 
 def hashed_splits(ids: pl.Series, settings: SplitSettings) -> pl.Series:
-    """Splits that depend on nothing but the id: its SHA-256, read as a fraction. Polars' own hash changes by release."""
+    """Splits that depend on the id alone: its SHA-256, read as a fraction. Polars' own hash changes by release."""
     digests = b"".join(hashlib.sha256(name.encode()).digest()[:4] for name in ids)
     share = np.frombuffer(digests, dtype=">u4") / 2**32
     # Test and dev take the two ends, so that changing one share moves nobody between them.

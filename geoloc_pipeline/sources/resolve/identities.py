@@ -40,7 +40,7 @@ def handles(accounts: pl.DataFrame) -> pl.DataFrame:
 
 
 def merged_ids(seen: pl.DataFrame) -> dict[str, str]:
-    """The account behind each user_id that is really a handle, as when a table names authors that JSON gives ids for."""
+    """The account behind each user_id that is a handle, as when a table names authors whose ids JSON gives."""
     name = pl.col("user_id").str.to_lowercase()
     plain = seen.filter((pl.col("handle").str.to_lowercase() == name).fill_null(value=True).all().over("user_id"))
     return dict(plain.with_columns(alias=name).join(handles(seen), on="alias").select("user_id", "account").iter_rows())

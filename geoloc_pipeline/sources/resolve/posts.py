@@ -1,5 +1,6 @@
 """Posts, each once and without the deleted ones, and the mentions in them."""
 
+import numpy as np
 import polars as pl
 
 from geoloc_pipeline.lake.schemas.inputs import Posts, RawPosts
@@ -7,7 +8,7 @@ from geoloc_pipeline.progress import log
 from geoloc_pipeline.sources.resolve.identities import AUTHORED, merged_ids, resolved, sightings, streamed
 
 _NAME = r"[0-9_\p{Latin}]+(?:@[a-z0-9-]+(?:\.[a-z0-9-]+)+|(?:\.[a-z0-9-]+)*\.bsky\.social|-[a-z0-9-]*\.bsky\.social)?"
-"""A handle, with its server on Mastodon or Bluesky. It ends where another script begins, as no space need follow it."""
+"""A handle, with its server on Mastodon or Bluesky. It ends where another script begins, space or not."""
 MENTION = rf"[a-z0-9_]@[a-z0-9-]+\.(?:[a-z0-9-]+\.)*[a-z]{{2}}|@{_NAME}"
 """For lower-case text. The first branch takes up e-mail addresses, so that the second does not find a handle in them."""
 RETWEET = rf"(?-u:\b)rt:?\s*@{_NAME}"
@@ -41,7 +42,10 @@ def distinct(posts: pl.LazyFrame) -> pl.LazyFrame:
         "_row", key=pl.struct("user_id", "post_id", unnamed).hash()
     )
     found = streamed(keys)
-    copies = found.filter(~pl.col("key").is_last_distinct())["_row"]
+    # Sorting finds the few repeated keys in a fraction of a hash table's memory.
+    ordered = np.sort(found["key"].to_numpy())
+    repeated = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
+    copies = found.filter(pl.col("key").is_in(repeated.implode())).filter(~pl.col("key").is_last_distinct())["_row"]
     return numbered.filter(~pl.col("_row").is_in(copies.implode())).drop("_row") if len(copies) else posts
 
 
@@ -106,5 +110,5 @@ def resolved_share(mentions: pl.LazyFrame) -> str:
     total, found = counts.collect().row(0)
     if not total:
         return "The posts mention no other account."
-    advice = "" if found else " If authors go by numeric ids and mentions by handles, give the posts a `handle` column."
+    advice = "" if found else " If a table names authors by numeric id, give it a `handle` column too."
     return f"{found:,} of {total:,} mentions ({found / total:.1%}) resolve to an account of the dataset.{advice}"

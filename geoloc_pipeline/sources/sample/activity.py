@@ -13,9 +13,9 @@ DAYS = 61
 COMMON_WORDS = 50_000
 LOCAL_WORDS = 12
 """How many words each city, and each state, has of its own."""
-CONTACTS = 23.5
+CONTACTS = 31
 """The mean number of names that an account may mention. With 85 posts each, 450,000 accounts make 7 million pairs."""
-CONTACT_KINDS = {"account": 0.17, "hub": 0.035, "celebrity": 0.2, "neighbour": 0.3, "stranger": 0.295}
+CONTACT_KINDS = {"account": 0.17, "hub": 0.03, "celebrity": 0.205, "neighbour": 0.3, "stranger": 0.295}
 MENTIONING, REPOSTED = 0.5, 0.2
 """The share of posts that name a contact, and the share of those that are retweets."""
 FRIENDS, CHECKINS = 4, 14
@@ -87,7 +87,7 @@ def _named(people: People, rows: Integers, author: Integers, rng: np.random.Gene
 
 
 def _contacts(people: People, owners: Integers, rng: np.random.Generator) -> pl.Series:
-    """A handle for each owner: of an account, a hub among the accounts, or an outsider who is famous, local or private."""
+    """A handle for each owner: of an account, a hub among them, or an outsider who is famous, local or private."""
     size, handles, everyone = len(owners), people.accounts["handle"], people.accounts["town"].to_numpy()
     town = everyone[owners]
     hubs = np.flatnonzero(people.accounts["sociability"].to_numpy() > 0)[:8]

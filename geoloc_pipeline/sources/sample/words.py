@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
 
-ENGLISH = """the i to a and you is my it in of for that on me so this at just with be have not but we was up all like are out
+ENGLISH = """
+the i to a and you is my it in of for that on me so this at just with be have not but we was up all like are out
 get good day now what love time go today lol know one new going back night work really people home great think tonight
 see morning game friends school weekend coffee weather watching music dinner happy tired waiting traffic rain movie
 lunch party playing running reading downtown tomorrow finally beautiful 😂 ❤️ 🔥 #tbt #fail :) !! ..."""
@@ -26,7 +27,8 @@ def zipf_ranks(size: int, head: float, tail: float, rng: np.random.Generator) ->
 def spelled(numbers: Integers) -> pl.Series:
     """A distinct word of two or more syllables for each number. Smaller numbers get shorter words."""
     base = len(SYLLABLES)
-    rest, parts = numbers + base, []
+    rest = numbers + base
+    parts: list[pl.Expr] = []
     while not parts or rest.any():
         parts.append(pl.when(pl.Series(rest > 0)).then(SYLLABLES.gather(rest % base)))
         rest = rest // base
