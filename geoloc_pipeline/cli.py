@@ -43,6 +43,9 @@ class Style(StrEnum):
     json = "json"
 
 
+Format = Annotated[Style, typer.Option("--format", help="table shows up to 200 rows; the others, all.")]
+
+
 def _lake() -> "Lake":
     from geoloc_pipeline.lake.store import Lake
 
@@ -108,14 +111,12 @@ def ui(port: Annotated[int, typer.Option(help="The port on 127.0.0.1.")] = 3000)
 @app.command()
 def sql(
     query: Annotated[str, typer.Argument(help="DuckDB SQL, such as 'FROM leaderboard'.")],
-    style: Annotated[
-        Style, typer.Option("--format", help="table shows up to 200 rows; the others, all.")
-    ] = Style.table,
+    style: Format = Style.table,
 ) -> None:
     """Query the published tables."""
-    from geoloc_pipeline.lake.queries import print_query
+    from geoloc_pipeline.lake.queries import connect, print_result
 
-    print_query(_lake(), query, style, sys.stdout)
+    print_result(connect(_lake()), query, style, sys.stdout)
 
 
 @app.command()
@@ -163,6 +164,91 @@ def restore(
                 f"Release {release} of {dataset} is published, and held until `geoloc restore {dataset} --lift`."
             )
         refresh_catalog(store.lake)
+
+
+@app.command()
+def report(datasets: Datasets = None) -> None:
+    """Write the HTML report on each dataset's published release, and print where it is."""
+    from geoloc_pipeline.reports.writing import write_report
+
+    for store in _stores(datasets):
+        if datasets or store.published():
+            typer.echo(write_report(store))
+
+
+@app.command()
+def locate(
+    dataset: Dataset,
+    file: Annotated[
+        Path | None, typer.Argument(help="Posts of new accounts; friendships if the dataset has no posts.")
+    ] = None,
+    friends: Annotated[Path | None, typer.Option(help="Their friendships: user_id, friend_id.")] = None,
+    text: Annotated[str | None, typer.Option(help="Place this one text instead.")] = None,
+    style: Format = Style.table,
+) -> None:
+    """Place new accounts, or a text, with a dataset's published model."""
+    import duckdb
+
+    from geoloc_pipeline.lake.queries import print_result
+    from geoloc_pipeline.locate import locate_accounts, locate_text
+
+    if (text is None) == (file is None and friends is None):
+        raise SettingsError("Give either a file of accounts, or --text.")
+    placed = locate_accounts(dataset, file, friends) if text is None else locate_text(dataset, text)
+    print_result(duckdb.connect().register("placed", placed), "FROM placed", style, sys.stdout)
+
+
+@app.command()
+def prune(
+    datasets: Datasets = None,
+    keep: Annotated[int | None, typer.Option(min=1, help="Releases to keep. Default: keep_releases, or 5.")] = None,
+    spare_days: Annotated[float | None, typer.Option(min=0, help="Default: spare_days of geoloc.toml.")] = None,
+) -> None:
+    """Delete old releases, and every file that no kept release needs."""
+    from geoloc_pipeline.lake import pruning
+    from geoloc_pipeline.lake.catalog import refresh_catalog
+    from geoloc_pipeline.project import load_project
+
+    project = load_project()
+    for store in _stores(datasets):
+        with store.writing():
+            days = project.spare_days if spare_days is None else spare_days
+            dropped, freed = pruning.prune(store, keep or project.keep_releases or 5, days)
+        typer.echo(
+            f"{store.name}: dropped {dropped} releases, kept {len(store.releases())}, freed {freed / 1e6:,.1f} MB"
+        )
+    refresh_catalog(_lake())
+
+
+@app.command()
+def forget(
+    users: Annotated[list[str], typer.Argument(help="Ids or handles.")],
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Erase accounts from the lake and its history, and keep them out of later runs."""
+    from geoloc_pipeline.lake import erasing
+    from geoloc_pipeline.lake.catalog import refresh_catalog
+    from geoloc_pipeline.lake.forgotten import Forgotten
+    from geoloc_pipeline.reports.writing import write_report
+
+    lake, stores = _lake(), _stores(None)
+    names = erasing.all_names(stores, users)
+    affected = [store.name for store in stores if erasing.holds(store, Forgotten.of(lake).including(names))]
+    typer.echo(f"{len(names)} ids and handles will be kept out of all later runs. The raw files still hold them.")
+    if affected:
+        typer.echo(
+            f"In {', '.join(affected)}, their rows and mentions will be erased, all earlier releases deleted for good, "
+            "and the models retired until the next run."
+        )
+    else:
+        typer.echo("No dataset holds them now.")
+    if not yes:
+        typer.confirm("Go on?", abort=True)
+    for store in erasing.forget(lake, names):
+        if store.published():
+            write_report(store)
+    refresh_catalog(lake)
+    typer.echo("Done." + " `geoloc run` trains the models again." * bool(affected))
 
 
 def main() -> None:

@@ -75,6 +75,10 @@ class Project(Settings):
     """When the schedule rebuilds every dataset, as a cron expression. Empty turns it off."""
     timezone: str = "UTC"
     """The schedule's time zone."""
+    keep_releases: int | None = Field(None, ge=1)
+    """Each run prunes all but this many of a dataset's newest releases. Default: keep all until `geoloc prune`."""
+    spare_days: float = Field(7, ge=0)
+    """Pruning spares releases superseded within this many days, since an open connection may still read them."""
     datasets: dict[str, Dataset] = Field(min_length=1)
     """A table for each dataset. Its name is its Dagster group and its DuckDB schema."""
 

@@ -12,6 +12,7 @@ import dataframely as dy
 from geoloc_pipeline.defs.session import Session
 from geoloc_pipeline.errors import GeolocError
 from geoloc_pipeline.lake.catalog import refresh_catalog
+from geoloc_pipeline.lake.pruning import prune
 from geoloc_pipeline.lake.records import Head, Version
 from geoloc_pipeline.progress import log
 from geoloc_pipeline.project import Dataset
@@ -107,6 +108,8 @@ def _release(group: _Group, plan: Plan) -> dg.AssetsDefinition:
             session.settled.add(group.name)
             store = session.store(group.name)
             current, verdict = release(store, plan, group.dataset, session.run_id, accept=session.accept)
+            if keep := session.project.keep_releases:
+                prune(store, keep, session.project.spare_days)
             refresh_catalog(store.lake)
         held = f", held; `geoloc restore {group.name} --lift` lets runs publish again" if current.held else ""
         log.info("%s: release %d is published%s", group.name, current.number, held)

@@ -1,6 +1,6 @@
 """Scores of the methods that place accounts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import polars as pl
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from geoloc_pipeline.evaluation.bootstrap import Score, median, score
+from geoloc_pipeline.evaluation.counts import count_scores
 from geoloc_pipeline.geo.cities import reverse_geocode
 from geoloc_pipeline.geo.distance import haversine_km
 from geoloc_pipeline.geo.regions import points
@@ -26,14 +27,14 @@ class ScoringSettings(Settings):
 
 
 def with_errors(locations: pl.DataFrame, homes: pl.DataFrame) -> pl.DataFrame:
-    """The rows whose home is known, with `error_km` (null for an abstention) and `same_state`."""
+    """The rows whose home is known, with `error_km` (null for an abstention), `same_state` and `home_city_id`."""
     truth = homes.select("user_id", home_lat="lat", home_lon="lon")
     rows = locations.join(truth, on="user_id", maintain_order="left")
     home = rows.select("home_lat", "home_lon").to_numpy()
     place = reverse_geocode(home)
     same_state = pl.col("state").eq_missing(place["state"]) & (pl.col("country") == place["country"])
     error = pl.Series(haversine_km(points(rows), home)).fill_nan(None)
-    return rows.with_columns(error_km=error, same_state=same_state.fill_null(False))
+    return rows.with_columns(error_km=error, same_state=same_state.fill_null(False), home_city_id=place["city_id"])
 
 
 def calibration_error(confidence: NDArray[np.float64], right: NDArray[np.bool_]) -> Score:
@@ -64,6 +65,7 @@ def scores(rows: pl.DataFrame, near_km: float = NEAR_KM) -> Iterator[tuple[str, 
 def users_metrics(
     user_locations: pl.DataFrame,
     homes: pl.DataFrame,
+    totals: Mapping[str, pl.DataFrame],
     settings: ScoringSettings,
     friend_edges: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
@@ -82,5 +84,13 @@ def users_metrics(
         )
         for subset in subsets
         for metric, found in scores(group.filter(subset), settings.near_km)
+    ]
+    rows += [
+        ("users", method, split, "answered", metric, *found)
+        for method, sums in totals.items()
+        for split in ("dev", "test")
+        for metric, found in count_scores(
+            scored.filter("answered", method=method, split=split), sums.filter(split=split)
+        )
     ]
     return pl.DataFrame(rows, {name: column.dtype for name, column in Metrics.columns().items()}, orient="row")

@@ -36,8 +36,8 @@ def training_homes(labels: pl.DataFrame) -> pl.DataFrame:
     train = labels.filter(split="train")
     if len(train) < MIN_HOMES:
         raise InputError(
-            f"Only {len(train)} training accounts have a known home, and at least {MIN_HOMES} are needed. Give `homes`, "
-            "`checkins`, or posts with coordinates or a city; check that ids match between inputs, and see `rejects`."
+            f"Only {len(train)} training accounts have a known home, and at least {MIN_HOMES} are needed. Give "
+            "`homes`, `checkins`, or posts with coordinates or a city; check that ids match between inputs."
         )
     return train
 

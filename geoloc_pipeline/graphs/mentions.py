@@ -5,7 +5,7 @@ import polars as pl
 from pydantic import Field
 from scipy import sparse
 
-from geoloc_pipeline.graphs.matrices import incidence, nodes
+from geoloc_pipeline.graphs.matrices import nodes
 from geoloc_pipeline.settings import Settings
 
 
@@ -22,21 +22,20 @@ class GraphSettings(Settings):
     """An account with more neighbours than this keeps its own links, but does not link them to each other."""
 
 
-def named(roster: pl.DataFrame, mentions: pl.DataFrame) -> tuple[sparse.csr_array, sparse.csr_array, pl.Series]:
-    """Who names whom: accounts x accounts, accounts x outside handles, and those handles, sorted."""
+def named(roster: pl.DataFrame, mentions: pl.DataFrame) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """In how many posts each account names each other account, and each outside handle."""
     source, target = nodes(roster, mentions["user_id"]), nodes(roster, mentions["target"])
-    inside, outside = target >= 0, mentions["target"].filter(target < 0)
-    handles = outside.unique().sort()
+    inside, posts = target >= 0, mentions["posts"].to_numpy().astype(np.float32)
+    handle = mentions["target"].filter(~inside).rank("dense").to_numpy().astype(np.int32) - 1
     return (
-        incidence(source[inside], target[inside], (len(roster), len(roster))),
-        incidence(source[~inside], nodes(handles.to_frame("user_id"), outside), (len(roster), len(handles))),
-        handles,
+        sparse.csr_array((posts[inside], (source[inside], target[inside])), (len(roster), len(roster))),
+        sparse.csr_array((posts[~inside], (source[~inside], handle)), (len(roster), handle.max(initial=-1) + 1)),
     )
 
 
 def edges(roster: pl.DataFrame, mentions: pl.DataFrame, kind: str, settings: GraphSettings) -> pl.DataFrame:
     """Accounts linked by mentions of one kind: directly, or through a neighbour that is no celebrity or hub."""
-    inside, outside, _ = named(roster, mentions.filter(kind=kind))
+    inside, outside = (posts.sign() for posts in named(roster, mentions.filter(kind=kind)))
     links = direct = inside.maximum(inside.T)
     for wanted, shared, most in (
         (settings.co_mention, outside, settings.celebrity),

@@ -3,8 +3,8 @@
 import csv
 import json
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any, TextIO
+from itertools import chain
+from typing import TextIO
 
 import duckdb
 
@@ -28,32 +28,26 @@ def connect(lake: Lake) -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def print_query(lake: Lake, query: str, style: str, out: TextIO) -> None:
-    """Write a query's result as a table to read, as CSV, or as a JSON array."""
+def print_result(connection: duckdb.DuckDBPyConnection, query: str, style: str, out: TextIO) -> None:
+    """Write a query's result as a table to read, as CSV, or as a JSON array, and close the connection."""
     try:
-        with connect(lake) as connection:
-            result = connection.sql(query)
-            if result is None:
-                return
+        with connection:
             if style == "table":
-                result.show(max_rows=200, max_width=240, null_value="")
-            elif style == "csv":
-                writer = csv.writer(out, lineterminator="\n")
-                writer.writerow(result.columns)
-                writer.writerows(map(_as_text, row) for row in _rows(result))
+                if (result := connection.sql(query)) is not None:
+                    result.show(max_rows=200, max_width=240, null_value="")
+                return
+            names = [column[0] for column in connection.execute(query).description or ()]
+            rows = chain.from_iterable(iter(lambda: connection.fetchmany(BATCH_ROWS), []))
+            if style == "csv":
+                csv.writer(out, lineterminator="\n").writerows(map(_as_text, row) for row in chain([names], rows))
             else:
                 out.write("[")
-                for place, row in enumerate(_rows(result)):
-                    record = json.dumps(dict(zip(result.columns, row, strict=True)), default=str, ensure_ascii=False)
+                for place, row in enumerate(rows):
+                    record = json.dumps(dict(zip(names, row, strict=True)), default=str, ensure_ascii=False)
                     out.write(",\n" * bool(place) + record)
                 out.write("]\n")
     except duckdb.Error as error:
         raise LakeError(str(error)) from None
-
-
-def _rows(result: duckdb.DuckDBPyRelation) -> Iterator[Sequence[Any]]:
-    while batch := result.fetchmany(BATCH_ROWS):
-        yield from batch
 
 
 def _as_text(value: object) -> object:

@@ -80,9 +80,13 @@ class Store:
         finally:
             lock.release()
 
+    def head_path(self, table: str) -> Path:
+        """A head's record."""
+        return self.path / "heads" / f"{table}.json"
+
     def head(self, table: str) -> Head | None:
         """Where a table stands, if it has been made."""
-        path = self.path / "heads" / f"{table}.json"
+        path = self.head_path(table)
         return Head(**records.load(path)) if path.exists() else None
 
     def heads(self) -> dict[str, Head]:
@@ -91,7 +95,7 @@ class Store:
 
     def move_head(self, table: str, head: Head) -> None:
         """Record where a table stands."""
-        records.save(self.path / "heads" / f"{table}.json", head)
+        records.save(self.head_path(table), head)
 
     def version_path(self, table: str, number: int) -> Path:
         """A version's record."""

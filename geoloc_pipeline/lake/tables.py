@@ -52,19 +52,32 @@ def write_part(store: Store, table: str, rows: pl.LazyFrame) -> Part:
     except BaseException:
         path.unlink(missing_ok=True)
         raise
+    return stored_part(path)
+
+
+def stored_part(path: Path) -> Part:
+    """A Parquet file, with a hash of its rows in their order."""
     stored = pl.scan_parquet(path, glob=False)
     hashes = stored.with_row_index("__row__").select(pl.struct(pl.all()).hash().sum().alias("sum"), pl.len())
     total, count = hashes.collect(engine="streaming").row(0)
     return Part(path.name, digest(total, count, str(stored.collect_schema())), count)
 
 
+def described(schema: type[dy.Schema]) -> tuple[str, dict[str, str]]:
+    """What a table holds, and what each of its columns does."""
+    return cleandoc(schema.__doc__ or ""), {name: column.description or "" for name, column in schema.columns().items()}
+
+
 def commit(
-    store: Store, table: str, schema: type[dy.Schema], parts: Sequence[Part], run_id: str, inputs: Mapping[str, int]
+    store: Store,
+    table: str,
+    description: tuple[str, dict[str, str]],
+    parts: Sequence[Part],
+    run_id: str,
+    inputs: Mapping[str, int],
 ) -> Version:
     """Make these files the table's content. The same rows as at its head keep that version."""
-    folder, latest = store.folder(table), store.latest(table)
-    doc = cleandoc(schema.__doc__ or "")
-    columns = {name: column.description or "" for name, column in schema.columns().items()}
+    folder, latest, (doc, columns) = store.folder(table), store.latest(table), description
     content, files = digest([part.content for part in parts]), [part.file for part in parts]
     if latest and (latest.content, latest.doc, latest.columns) == (content, doc, columns):
         for unused in set(files) - set(latest.files):
@@ -75,6 +88,13 @@ def commit(
     version = Version(table, number, content, rows, files, run_id, records.now(), dict(inputs), doc, columns)
     records.save(store.version_path(table, number), version)
     return version
+
+
+def write_table(
+    store: Store, table: str, schema: type[dy.Schema], rows: pl.LazyFrame, run_id: str, inputs: Mapping[str, int]
+) -> Version:
+    """Store a table's rows as one file."""
+    return commit(store, table, described(schema), [write_part(store, table, rows)], run_id, inputs)
 
 
 def _commit_to_delta(folder: Path, files: list[str], properties: CommitProperties) -> int:

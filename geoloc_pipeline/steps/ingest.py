@@ -11,6 +11,7 @@ import polars as pl
 from geoloc_pipeline.errors import InputError
 from geoloc_pipeline.home import expand
 from geoloc_pipeline.lake import tables
+from geoloc_pipeline.lake.forgotten import Forgotten
 from geoloc_pipeline.lake.records import Head
 from geoloc_pipeline.lake.store import Store
 from geoloc_pipeline.progress import log, track
@@ -19,6 +20,8 @@ from geoloc_pipeline.steps.keys import code_key
 from geoloc_pipeline.steps.step import Source, Verdict
 
 REJECTS_CHECK = "few_rejects"
+FETCHED = ".fetched"
+"""Downloaded and generated files. They are raw files, so they lie beside the lake and not in it."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Seen:
     file: str
     content: str
     rows: int
+    records: int
     rejected: int
 
 
@@ -43,8 +47,12 @@ def ingest(source: Source, store: Store, root: Path, run_id: str) -> Head:
     table, head = f"raw_{source.name}", store.head(f"raw_{source.name}")
     known = {name: Seen(**seen) for name, seen in head.parts.items()} if head else {}
     reader = tables.digest(code_key(source.read), source.spec.reading())
-    named = {_label(expand(path, root), root) for path in source.spec.path}
-    paths = {_label(path, root): path for path in source.spec.files(Folders(root, store.path / "fetched"))}
+    forgotten = Forgotten.of(store.lake)
+    named = {forgotten.label(_label(expand(path, root), root)) for path in source.spec.path}
+    paths = {
+        forgotten.label(_label(path, root)): path
+        for path in source.spec.files(Folders(root, root / FETCHED / store.name))
+    }
 
     current = {
         name: replace(_refresh(source, store, path, name, reader, known.get(name)), named=name in named)
@@ -65,7 +73,7 @@ def ingest(source: Source, store: Store, root: Path, run_id: str) -> Head:
         raise InputError(f"{source.name}: no file matches {', '.join(source.spec.path) or 'the input'} in {root}.")
 
     stored = [tables.Part(seen.file, seen.content, seen.rows) for seen in parts.values()]
-    version = tables.commit(store, table, source.schema, stored, run_id, {})
+    version = tables.commit(store, table, tables.described(source.schema), stored, run_id, {})
     return Head(
         version.number,
         version.content,
@@ -93,9 +101,12 @@ def _refresh(source: Source, store: Store, path: Path, name: str, reader: str, s
     table = f"raw_{source.name}"
     with tempfile.TemporaryDirectory(prefix=".batches", dir=store.path) as spool:
         rows = _joined(source, source.read(path, source.spec), name, Path(spool))
-        part = tables.write_part(store, table, rows)
-    rejected = tables.scan_files([store.folder(table) / part.file]).select(pl.col("reason").count()).collect().item()
-    return Seen(status.st_size, status.st_mtime_ns, sha256, reader, False, *part, rejected)
+        part = tables.write_part(store, table, Forgotten.of(store.lake).scrubbed(rows))
+    # One line may give many rows, as an account's posts or a page of tweets do, but a rejected one gives one.
+    line, stored = pl.col("line"), tables.scan_files([store.folder(table) / part.file])
+    counts = stored.select(line.drop_nulls().n_unique() + line.null_count(), pl.col("reason").count())
+    records, rejected = counts.collect().row(0)
+    return Seen(status.st_size, status.st_mtime_ns, sha256, reader, False, *part, max(records, rejected), rejected)
 
 
 def _joined(
@@ -112,7 +123,7 @@ def _joined(
 
 
 def _few_rejects(source: Source, store: Store, parts: Iterable[Seen], raw: pl.LazyFrame) -> Verdict:
-    rows, rejected = map(sum, zip(*((seen.rows, seen.rejected) for seen in parts), strict=True))
+    rows, rejected = map(sum, zip(*((seen.records, seen.rejected) for seen in parts), strict=True))
     message = f"{rejected:,} of {rows:,} rows of {source.name} were rejected"
     if rejected <= source.spec.max_rejected * rows:
         return Verdict(True, message)

@@ -16,8 +16,8 @@ from geoloc_pipeline.steps.step import Call
 
 PACKAGE = Path(geoloc_pipeline.__file__).parent
 # Ruff keeps imports in these two shapes. Parsing every module instead would cost each run a third of a second.
-IMPORT = re.compile(r"^[ \t]*(?:import ([\w.]+)(?: as \w+)?[ \t]*(?:#.*)?$|from ([\w.]+) import (\([^)]*\)|.*))", re.M)
-FOR_TYPES_ONLY = re.compile(r"^if TYPE_CHECKING:\n(?:(?: {4}.*)?\n)+", re.M)
+IMPORT = re.compile(r"(?m)^[ \t]*(?:import ([\w.]+)(?: as \w+)?[ \t]*(?:#.*)?$|from ([\w.]+) import (\([^)]*\)|.*))")
+FOR_TYPES_ONLY = re.compile(r"(?m)^if TYPE_CHECKING:\n(?:(?: {4}.*)?\n)+")
 DISTRIBUTIONS = {"sklearn": "scikit-learn", "Stemmer": "pystemmer"}
 
 

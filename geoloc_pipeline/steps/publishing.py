@@ -24,7 +24,7 @@ def consistent(store: Store, plan: Plan) -> dict[str, int]:
 
 
 def release(store: Store, plan: Plan, dataset: Dataset, run_id: str, *, accept: bool) -> tuple[Release, Verdict]:
-    """Publish the whole plan, unless its model is much worse than the published one. Returns the release that stands."""
+    """Publish the whole plan, unless its model is much worse than before. Returns the release that stands."""
     ready = consistent(store, plan)
     if stale := [table for table in plan.tables if table not in ready]:
         raise LakeError(f"{store.name} cannot be released: {', '.join(stale)} are missing, stale or failed a check.")

@@ -75,9 +75,7 @@ def _run(node: Node, step: Step, store: Store, before: Mapping[str, Head], run_i
     frames = {table: tables.scan(store, version) for table, version in inputs.items()}
     previous = {"previous": tables.scan(store, latest)} if (latest := store.latest(first)) else {}
     versions = {
-        table: tables.commit(
-            store, table, step.outputs[table], [tables.write_part(store, table, rows)], run_id, lineage
-        )
+        table: tables.write_table(store, table, step.outputs[table], rows, run_id, lineage)
         for table, rows in compute(step, frames | previous).items()
     }
     frames |= {table: tables.scan(store, version) for table, version in versions.items()}

@@ -9,14 +9,19 @@ from geoloc_pipeline.geo.regions import RegionSettings, regions
 from geoloc_pipeline.graphs.mentions import GraphSettings, edges
 from geoloc_pipeline.lake.schemas import text as text_tables
 from geoloc_pipeline.lake.schemas import users as tables
+from geoloc_pipeline.lake.schemas.fusion import AccountPlaces, NamedPlaces, PlaceCounts
 from geoloc_pipeline.lake.schemas.results import Metrics
 from geoloc_pipeline.project import Dataset
 from geoloc_pipeline.reports import previews
 from geoloc_pipeline.steps.step import Call, Check, Method, Step, Topic, Verdict
 from geoloc_pipeline.text.keywords import TextSettings, features, vocabulary
+from geoloc_pipeline.text.place_names import named_places
 from geoloc_pipeline.text.tokens import account_terms
 from geoloc_pipeline.users.classifier import TRAINED
-from geoloc_pipeline.users.labels import FitSettings, labels
+from geoloc_pipeline.users.counts import account_places, place_counts
+from geoloc_pipeline.users.fusion.fitting import FusionSettings
+from geoloc_pipeline.users.fusion.method import EXTRAS, fusion
+from geoloc_pipeline.users.labels import labels
 from geoloc_pipeline.users.locations import accounts, user_locations
 from geoloc_pipeline.users.mgfgcn import MgfgcnSettings, mgfgcn
 
@@ -37,7 +42,6 @@ def stages(dataset: Dataset) -> Iterator[Step]:
     yield Step(
         labels,
         {"labels": tables.Labels},
-        params={"settings": dataset.section("fits", FitSettings)},
         checks=(Check(no_test_label),),
         preview=Call(previews.splits_preview),
     )
@@ -56,6 +60,7 @@ def stages(dataset: Dataset) -> Iterator[Step]:
             preview=Call(previews.degrees_preview, inputs={"edges": f"{kind}_edges"}),
         )
     yield Step(account_terms, {"account_terms": text_tables.AccountTerms, "terms": text_tables.Terms})
+    yield Step(named_places, {"named_places": NamedPlaces})
     text, keywords = dataset.section("text", TextSettings), dataset.section("mgfgcn", MgfgcnSettings)
     yield Step(
         vocabulary,
@@ -71,27 +76,38 @@ def results(dataset: Dataset, methods: Mapping[str, Method]) -> Iterator[Step]:
     chosen = {name: f"{name}_predictions" for name, method in methods.items() if method.task == "users"}
     if not chosen:
         return
+    first = next(iter(chosen))
     yield Step(user_locations, {"user_locations": tables.UserLocations}, inputs={"predictions": chosen})
     yield Step(
         accounts,
         {"accounts": tables.Accounts},
-        params={"method": next(iter(chosen))},
+        params={"method": first},
         preview=Call(previews.accounts_preview),
         wanted=True,
     )
-    scoring = dataset.section("scoring", ScoringSettings)
-    yield Step(users_metrics, {"users_metrics": Metrics}, params={"settings": scoring}, wanted=True)
+    # A method without probabilities has no such tables, and its one answer is counted instead.
+    yield Step(account_places, {"account_places": AccountPlaces}, inputs={"likely": f"{first}_cities"}, wanted=True)
+    yield Step(place_counts, {"place_counts": PlaceCounts}, inputs={"totals": f"{first}_totals"}, wanted=True)
+    yield Step(
+        users_metrics,
+        {"users_metrics": Metrics},
+        params={"settings": dataset.section("scoring", ScoringSettings)},
+        inputs={"totals": {name: f"{name}_totals" for name in chosen if "totals" in methods[name].extras}},
+        wanted=True,
+    )
 
 
 TOPIC = Topic(
     stages,
     settings={
-        "fits": FitSettings,
         "regions": RegionSettings,
         "graphs": GraphSettings,
         "text": TextSettings,
         "scoring": ScoringSettings,
     },
-    methods={"mgfgcn": Method("users", mgfgcn, MgfgcnSettings, TRAINED)},
+    methods={
+        "fusion": Method("users", fusion, FusionSettings, EXTRAS, default=True),
+        "mgfgcn": Method("users", mgfgcn, MgfgcnSettings, TRAINED),
+    },
     results=results,
 )

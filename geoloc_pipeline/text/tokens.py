@@ -1,7 +1,11 @@
 """Posts as words: which account uses which, and how often."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from scipy import sparse
 
 from geoloc_pipeline.graphs.matrices import incidence, to_rows
@@ -39,14 +43,37 @@ def words(texts: pl.Series) -> pl.DataFrame:
     return found.filter(pl.col("term").str.len_chars() <= MAX_WORD)
 
 
-def count_words(posts: pl.LazyFrame, roster: pl.DataFrame) -> tuple[pl.Series, sparse.csr_array]:
-    """Every word, and the accounts x words matrix of counts. Posts are streamed."""
+class Pieces(NamedTuple):
+    """Texts cut at spaces. Most pieces repeat, so patterns need run only once on each distinct one."""
+
+    distinct: pl.Series
+    ids: NDArray[np.int32]
+    """Every piece of every text, in order, as a row of `distinct`."""
+    starts: NDArray[np.int32]
+    """Where each text's pieces start, and where the last one's end."""
+
+
+def pieces(texts: pl.Series) -> Pieces:
+    """The pieces of texts, none of which is null."""
+    split = texts.str.split(" ")
+    coded = split.explode(empty_as_null=False).to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode()
+    starts = np.concatenate([[0], split.list.len().to_numpy().cumsum()]).astype(np.int32)
+    return Pieces(pl.Series(coded.dictionary), coded.indices.to_numpy(), starts)
+
+
+def post_batches(posts: pl.LazyFrame, roster: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """The posts' `text`, with their author's `node`, a bounded number at a time."""
     rows = roster.lazy().select("user_id", node=pl.int_range(pl.len(), dtype=pl.Int32))
     batches = posts.select("user_id", "text").join(rows, on="user_id").select("node", "text")
+    return track(batches.collect_batches(chunk_size=BATCH_POSTS), "batches of posts")
+
+
+def count_words(posts: pl.LazyFrame, roster: pl.DataFrame) -> tuple[pl.Series, sparse.csr_array]:
+    """Every word, and the accounts x words matrix of counts. Posts are streamed."""
     dictionary = pl.Categories.random()
     numbered = pl.Series(dtype=pl.Categorical(dictionary))  # The numbers of words last while some series has this type.
     sums: list[sparse.csr_array] = []
-    for batch in track(batches.collect_batches(chunk_size=BATCH_POSTS), "batches of posts"):
+    for batch in post_batches(posts, roster):
         sums.append(_count_batch(batch, len(roster), numbered.dtype))
         # Adding matrices of like size keeps the work near linear.
         while len(sums) > 1 and sums[-2].nnz <= 2 * sums[-1].nnz:
@@ -58,16 +85,11 @@ def count_words(posts: pl.LazyFrame, roster: pl.DataFrame) -> tuple[pl.Series, s
 
 
 def _count_batch(batch: pl.DataFrame, accounts: int, codes: pl.DataType) -> sparse.csr_array:
-    # Most of what stands between spaces repeats, so the patterns run once on each distinct piece.
-    split = batch["text"].str.split(" ")
-    pieces = split.explode(empty_as_null=False).to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode()
-    starts = np.concatenate([[0], split.list.len().to_numpy().cumsum()]).astype(np.int32)
-    ones = np.ones(len(pieces), np.float32)
-    by_post = sparse.csr_array((ones, pieces.indices.to_numpy(), starts), (len(batch), len(pieces.dictionary)))
-    found = words(pl.Series(pieces.dictionary))
-    ids = found["term"].cast(codes).to_physical().to_numpy().astype(np.int32)
-    shape = len(pieces.dictionary), ids.max(initial=-1) + 1
-    by_piece = sparse.csr_array((np.ones(len(ids), np.float32), (found["row"].to_numpy().astype(np.int32), ids)), shape)
+    distinct, ids, starts = pieces(batch["text"])
+    by_post = sparse.csr_array((np.ones(len(ids), np.float32), ids, starts), (len(batch), len(distinct)))
+    found = words(distinct)
+    terms = found["term"].cast(codes).to_physical().to_numpy().astype(np.int32)
+    by_piece = incidence(found["row"].to_numpy(), terms, (len(distinct), terms.max(initial=-1) + 1))
     authors = incidence(batch["node"].to_numpy(), np.arange(len(batch)), (accounts, len(batch)))
     return authors @ (by_post @ by_piece)
 

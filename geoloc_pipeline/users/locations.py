@@ -7,6 +7,7 @@ import polars as pl
 from geoloc_pipeline.geo.areas import containing
 from geoloc_pipeline.geo.cities import nearest_locality, reverse_geocode
 from geoloc_pipeline.geo.regions import points
+from geoloc_pipeline.users.labels import final_labels
 
 
 def named(places: pl.DataFrame, areas: pl.DataFrame | None = None) -> pl.DataFrame:
@@ -47,8 +48,7 @@ def accounts(
     areas: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
     """Every account at its known home, or else where one method places it."""
-    used = homes.select("user_id", "lat", "lon").join(splits.filter(split="target"), on="user_id", how="anti")
-    known = named(used, areas).with_columns(source=pl.lit("known"), confidence=1.0)
+    known = named(final_labels(homes, splits), areas).with_columns(source=pl.lit("known"), confidence=1.0)
     inferred = user_locations.filter(method=method, split="target").with_columns(source="method")
     places = pl.concat([known, inferred], how="diagonal_relaxed")
     return roster.select("user_id", "handle").join(places, on="user_id", how="left", maintain_order="left")

@@ -1,0 +1,77 @@
+"""The tables of `fusion`, and the aggregates that follow from a method's probabilities."""
+
+import dataframely as dy
+
+from geoloc_pipeline.lake.schemas import columns
+
+
+class NamedPlaces(dy.Schema):
+    """Words in an account's posts or profile that may name a town or a state."""
+
+    user_id = columns.user_id(key=False)
+    source = dy.String(description="posts or profile")
+    key = dy.String(description="The name, in lower case and without accents")
+    before = dy.String(description="The word before it; empty at the start of a text")
+    times = dy.Int32(min=1, description="How often it stands there")
+    capitalised = dy.Int32(description="How often with a capital, within the text")
+    capitals = dy.Int32(description="How often all in capitals")
+
+
+class Evidence(columns.PerFit):
+    """How much each kind of evidence gave to each prediction. Kinds that an account lacks have no row."""
+
+    user_id = columns.user_id()
+    evidence = dy.String(
+        primary_key=True, description="contacts, network, words, handles, place_names, profile or news"
+    )
+    log_odds = dy.Float32(
+        description="How far the log odds of a home near the answer fall without it; negative if it spoke against"
+    )
+
+
+class LikelyCities(columns.PerFit):
+    """The likeliest cities of each account that a fit places."""
+
+    user_id = columns.user_id()
+    city_id = dy.Int64(primary_key=True, description="GeoNames id of the city")
+    probability = dy.Float64(min=0, max=1, description="That the home is in this city")
+
+
+class Totals(columns.PerFit):
+    """Sums of a fit's probabilities over the accounts of a split, for every place."""
+
+    split = dy.String(primary_key=True, description="dev, test or target")
+    level = dy.String(primary_key=True, description="city, metro or state")
+    place_id = dy.Int64(primary_key=True, description="city_id of the place's largest city")
+    expected = dy.Float64(description="Expected accounts")
+    variance = dy.Float64(description="Variance of that count, were accounts independent")
+
+
+class AccountPlaces(dy.Schema):
+    """Each account's likely cities: its known home, or up to five from the first method."""
+
+    user_id = columns.user_id()
+    city_id = dy.Int64(primary_key=True, description="GeoNames id of the city")
+    city = dy.String(description="The city")
+    metro = dy.String(description="Its metro")
+    state = dy.String(nullable=True, description="Its state")
+    country = dy.String(description="Its country")
+    probability = dy.Float64(
+        nullable=True, min=0, max=1, description="That the home is there; 1 if known, null if the method cannot say"
+    )
+
+
+class PlaceCounts(dy.Schema):
+    """Expected accounts per place. At each level they add up to all accounts; the unplaced have a row with no place."""
+
+    level = dy.String(description="city, metro or state")
+    place_id = dy.Int64(nullable=True, description="city_id of the place's largest city; null for the unplaced")
+    place = dy.String(nullable=True, description="The place's name")
+    state = dy.String(nullable=True, description="Its state")
+    country = dy.String(nullable=True, description="Its country")
+    lat = columns.lat(nullable=True)
+    lon = columns.lon(nullable=True)
+    known = dy.Int64(description="Accounts whose known home is there")
+    expected = dy.Float64(description="Those, and the sum of the targets' probabilities or else their best guesses")
+    low = dy.Float64(nullable=True, description="Lower end of the 95% interval, if the method gives probabilities")
+    high = dy.Float64(nullable=True, description="Upper end of the 95% interval")

@@ -1,0 +1,136 @@
+"""Names of towns and states in posts and profiles. Many are everyday words too; fusion learns which to believe."""
+
+from functools import cache
+
+import numpy as np
+import polars as pl
+
+from geoloc_pipeline.geo.cities import cities
+from geoloc_pipeline.geo.names import _qualifiers, fold, place_names
+from geoloc_pipeline.sources.geonames import cached
+from geoloc_pipeline.text.tokens import NOISE, pieces, post_batches
+
+MAX_WORDS = 3
+MIN_POPULATION = 1000
+JOINED_POPULATION = 20_000
+"""Places this large are also known by their name without spaces, as in a hashtag."""
+STATE_CITIES = 4
+"""A state's name stands for its largest cities."""
+PEOPLE_PER_SHARE = 5e6
+"""A place of this many people may be named by every account; a smaller one by its share of them, and 1% more."""
+
+
+@cache
+def gazetteer() -> pl.DataFrame:
+    """What each folded name may mean: key, city_id, country, lat, lon, population, official, is_state."""
+    return cached("spotting", _build_gazetteer)
+
+
+def _build_gazetteer() -> dict[str, pl.DataFrame]:
+    towns = place_names().select("key", "city_id", "population", "official", is_state=False)
+    people, state = pl.col("population"), ["country", "state"]
+    states = (
+        cities()
+        .sort("population", "city_id", descending=True)
+        .with_columns(total=people.sum().over(state))
+        .filter(pl.int_range(pl.len()).over(state) < STATE_CITIES)
+        .with_columns(population=people / people.sum().over(state) * pl.col("total"))
+        .join(place_names().select("city_id", code="state_code").unique(), on="city_id")
+        .join(_qualifiers(), on="code")
+        .select("key", "city_id", people.fill_nan(0), official=pl.col("key") == fold(pl.col("state")), is_state=True)
+    )
+    names = pl.concat([towns, states], how="vertical_relaxed").filter(people >= MIN_POPULATION)
+    joined = names.filter(people >= JOINED_POPULATION).with_columns(pl.col("key").str.replace_all(" ", ""))
+    return {
+        "spotting": pl.concat([names, joined])
+        .filter(pl.col("key").str.count_matches(" ") < MAX_WORDS, pl.col("key").str.contains(r"\p{L}.|.\p{L}"))
+        .group_by("key", "city_id", "is_state")
+        .agg(people.max(), pl.col("official").any())
+        .join(cities().select("city_id", "country", "lat", "lon"), on="city_id")
+        .sort("key", "city_id", "is_state")
+    }
+
+
+def spot(texts: pl.Series, keys: pl.Series) -> pl.DataFrame:
+    """The longest names in texts: row, key, the word `before`, and whether it is `capitalised` or in `capitals`."""
+    distinct, ids, starts = pieces(texts)
+    written = pl.col("written")
+    words = (
+        distinct.str.replace_all(rf"(?i){NOISE}|['\u2019]s\b", " ")
+        .str.extract_all(r"[\p{L}\p{M}\p{N}'\u2019]+")
+        .to_frame("written")
+        .with_row_index("piece")
+        .explode("written", empty_as_null=False)
+        .select(
+            "piece",
+            word=fold(written),
+            capitalised=written.str.contains(r"^\p{Lu}\p{Ll}"),
+            capitals=written.str.contains(r"^\p{Lu}\p{Lu}"),
+        )
+    )
+    # Each piece of each text gives way to its words, which are rows of `words`.
+    per_piece = np.bincount(words["piece"].to_numpy(), minlength=len(distinct)).astype(np.int32)
+    counts = per_piece[ids]
+    ends = np.concatenate([[0], counts.cumsum()])
+    sequence = np.repeat((per_piece.cumsum() - per_piece)[ids] - ends[:-1], counts) + np.arange(ends[-1])
+    row = np.repeat(np.arange(len(texts), dtype=np.int32), np.diff(ends[starts]))
+    continues = np.append(row[1:] == row[:-1], False)[: len(row)]
+
+    phrases = keys.filter(keys.str.contains(" ", literal=True)).str.split(" ")
+    is_key, opens, follows = (
+        words["word"].is_in(among.implode()).to_numpy()[sequence]
+        for among in (keys, phrases.list.first(), phrases.list.slice(1).explode())
+    )
+    extends = continues & np.roll(follows, -1)
+    found = []
+    for length, mask in enumerate([is_key, opens & extends, opens & extends & np.roll(extends, -1)], 1):
+        at = np.flatnonzero(mask)
+        key = pl.concat_str([pl.lit(words["word"].gather(sequence[at + n])) for n in range(length)], separator=" ")
+        found.append(pl.DataFrame({"at": at, "end": at + length}).with_columns(key=key))
+    names = (
+        pl.concat(found)
+        .filter(pl.col("key").is_in(keys.implode()))
+        .sort("at", "end", descending=[False, True])
+        .filter(pl.col("end") > pl.col("end").cum_max().shift(1, fill_value=0))
+    )
+    at = names["at"].to_numpy()
+    first, inner = words[sequence[at]], pl.Series(continues[at - 1])
+    return names.select(
+        "key",
+        row=pl.Series(row[at]),
+        before=pl.when(inner).then(words["word"].gather(sequence[at - 1])),
+        capitalised=first["capitalised"] & inner,  # A capital at the start of a text says nothing.
+        capitals=first["capitals"],
+    )
+
+
+def likely_names(terms: pl.DataFrame, accounts: int) -> pl.Series:
+    """The gazetteer's keys, without words that this corpus uses far more than their places could explain."""
+    common = terms.filter(pl.col("accounts") > 10 + accounts / 100).select(key=fold(pl.col("term")), users="accounts")
+    people = gazetteer().join(common, on="key").group_by("key").agg(pl.col("population").sum(), pl.col("users").max())
+    everyday = people.filter(pl.col("users") > 10 + accounts * (0.01 + pl.col("population") / PEOPLE_PER_SHARE))
+    keys = gazetteer()["key"].set_sorted().unique(maintain_order=True)
+    return keys.filter(~keys.is_in(everyday["key"].implode()))
+
+
+def names_in(posts: pl.LazyFrame, roster: pl.DataFrame, keys: pl.Series) -> pl.DataFrame:
+    """The names in each account's posts and profile, counted by the word before them."""
+
+    def counted(texts: pl.DataFrame, source: str) -> pl.DataFrame:
+        names = spot(texts["text"], keys)
+        names = names.with_columns(node=texts["node"].gather(names["row"]), source=pl.lit(source), times=pl.lit(1))
+        return summed(names)
+
+    def summed(names: pl.DataFrame) -> pl.DataFrame:
+        groups = names.group_by("node", "source", "key", pl.col("before").fill_null(""))
+        return groups.agg(pl.col("times", "capitalised", "capitals").cast(pl.Int32).sum())
+
+    profiles = roster.select(node=pl.int_range(pl.len(), dtype=pl.Int32), text="profile_location").drop_nulls()
+    parts = [counted(profiles, "profile"), *(counted(batch, "posts") for batch in post_batches(posts, roster))]
+    names = summed(pl.concat(parts)).sort("node", "source", "key", "before")
+    return names.with_columns(user_id=roster["user_id"].gather(names["node"])).drop("node")
+
+
+def named_places(posts: pl.LazyFrame, roster: pl.DataFrame, terms: pl.DataFrame) -> pl.DataFrame:
+    """The table `named_places`."""
+    return names_in(posts, roster, likely_names(terms, len(roster)))

@@ -1,0 +1,90 @@
+"""From an account's tokens (words, handles) to a score for every cell, by ridge regression on known homes.
+
+Summed log odds count a style of writing once for each of its many words. Regression does not, which is worth eight
+points of Acc@161 on GeoText's text alone.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from geoloc_pipeline.graphs.matrices import incidence
+from geoloc_pipeline.users.fusion.algebra import scale_rows
+from geoloc_pipeline.users.fusion.cells import Cells
+
+DIMENSIONS = 32
+ITERATIONS = 8
+MOST_TOKENS = 40_000
+
+
+class Basis(NamedTuple):
+    """Nearness to every cell, at the three wider scales, in a few dimensions."""
+
+    codes: NDArray[np.float32]
+    """Anchors x dimensions: what is regressed on, for a home at each anchor."""
+    decoder: NDArray[np.float32]
+    """Cells x dimensions x scales."""
+
+
+def nearness_basis(cells: Cells, prior: NDArray[np.float32]) -> Basis:
+    """The principal components of nearness, in which rare places weigh as much as common ones."""
+    weight = np.bincount(cells.anchor, prior, cells.anchors).astype(np.float32)
+    nearness = cells.kernels[: cells.anchors, :, 1:]
+    mean = np.tensordot(weight, nearness, 1)
+    targets = (nearness - mean) / np.sqrt(mean + 0.005)
+    root = np.sqrt(weight)[:, None]
+    among_anchors = targets[:, : cells.anchors].reshape(cells.anchors, -1) * root
+    values, vectors = np.linalg.eigh(among_anchors.astype(np.float64) @ among_anchors.T)
+    sizes, axes = np.sqrt(np.maximum(values[::-1][:DIMENSIONS], 1e-6)), vectors[:, ::-1][:, :DIMENSIONS]
+    decoder = np.tensordot((axes * root / sizes).T, targets, 1).transpose(1, 0, 2)
+    return Basis((axes * sizes / root).astype(np.float32), np.ascontiguousarray(decoder, np.float32))
+
+
+def regress(
+    tokens: sparse.csr_array, known: NDArray[np.integer], homes: NDArray[np.integer], cells: Cells, basis: Basis
+) -> NDArray[np.float32]:
+    """Accounts x dimensions, from accounts x tokens counts and the cells of the `known` accounts' homes."""
+    anchor = cells.anchor[homes]
+    kept, weights = _token_weights(tokens, known, anchor, cells)
+    features = tokens[:, kept]
+    features.data = (1 + np.log(np.maximum(features.data, 1))) * weights[features.indices]
+    features = scale_rows(features, 1 / np.sqrt(features.power(2).sum(axis=1) + 1e-9))
+    fitted = features[known]
+
+    # Conjugate gradients on the dual, (F F' + I) x = codes, for all dimensions at once.
+    residual = basis.codes[anchor] - basis.codes[anchor].mean(axis=0)
+    direction, size = residual.copy(), (residual**2).sum(axis=0)
+    coefficients = np.zeros((len(kept), residual.shape[1]), np.float32)
+    for _ in range(ITERATIONS):
+        primal = fitted.T @ direction
+        product = fitted @ primal + direction
+        step = size / ((direction * product).sum(axis=0) + 1e-20)
+        coefficients += step * primal
+        residual -= step * product
+        size, before = (residual**2).sum(axis=0), size
+        direction = residual + size / (before + 1e-20) * direction
+    return np.asarray(features @ coefficients)
+
+
+def _token_weights(
+    tokens: sparse.csr_array, known: NDArray[np.integer], anchor: NDArray[np.integer], cells: Cells
+) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    """The most local tokens, weighted by rarity and by how far their use near some anchor exceeds chance."""
+    members = incidence(anchor, known, (cells.anchors, tokens.shape[0]))
+    presence = sparse.csr_array((np.ones(tokens.nnz, np.float32), tokens.indices, tokens.indptr), tokens.shape)
+    counts = (members @ presence).T.tocsr()
+    users = counts.sum(axis=1)
+    shared = np.flatnonzero(users >= 2)
+    share, kernel = counts.sum(axis=0) / max(counts.sum(), 1), cells.kernels[: cells.anchors, : cells.anchors, 2]
+    mean, square = (share @ kernel).astype(np.float32), (share @ kernel**2).astype(np.float32)
+
+    def excess(block: NDArray[np.int64]) -> NDArray[np.float32]:
+        n = users[block, None]
+        return np.asarray(((counts[block] @ kernel - n * mean) / np.sqrt(n * square + 0.5)).max(axis=1))
+
+    z = np.concatenate([excess(block) for block in np.array_split(shared, 1 + len(shared) // 4096)])
+    weights = np.maximum(z, 0.5) * np.log((1 + len(known)) / users[shared])
+    best = np.sort(np.argsort(-weights, kind="stable")[:MOST_TOKENS])
+    return shared[best], weights[best].astype(np.float32)
