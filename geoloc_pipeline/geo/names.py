@@ -9,7 +9,7 @@ from geoloc_pipeline.geo.cities import cities
 from geoloc_pipeline.geo.rollup import fold
 from geoloc_pipeline.sources.geonames import cached
 
-__all__ = ["fold", "place_names", "resolve_cities"]
+__all__ = ["fold", "place_names", "qualifiers", "resolve_cities"]
 
 DOMINANCE = 10
 """A name stands for its largest bearer if that has this many times the people of the next, as Paris does."""
@@ -33,7 +33,8 @@ def place_names() -> pl.DataFrame:
 
 
 @cache
-def _qualifiers() -> pl.DataFrame:
+def qualifiers() -> pl.DataFrame:
+    """Folded names and codes of states and countries: `key` stands for `code`, a state_code or a country."""
     return cached("qualifiers", rollup.tables)
 
 
@@ -63,12 +64,12 @@ def resolve_cities(names: pl.Series, country: str | None = None) -> pl.DataFrame
             .str.join("; "),
         )
     )
-    region = fold(pl.col("name")).is_in(_qualifiers()["key"].implode())
+    region = fold(pl.col("name")).is_in(qualifiers()["key"].implode())
     problem = (
-        pl.when(region & (pl.col("population").fill_null(0) < NAMESAKE_POPULATION))
-        .then(pl.lit("the name of a state or country; for a city of that name, add its state"))
-        .when(pl.col("count").is_null())
+        pl.when(pl.col("count").is_null())
         .then(pl.lit("no such city" + (f" in {country.upper()}" if country else "")))
+        .when(region & (pl.col("population") < NAMESAKE_POPULATION))
+        .then(pl.lit("the name of a state or country; for a city of that name, add its state"))
         .when(pl.col("count") > 1)
         .then(pl.format("ambiguous city; add its state or country, or give its id: {}", "options"))
     )
@@ -95,7 +96,7 @@ def _candidates(asked: pl.DataFrame) -> pl.DataFrame:
         )
     )
     for part, code in (("state", "state_code"), ("nation", "country")):
-        fitting = readings.join(_qualifiers(), left_on=[part, code], right_on=["key", "code"], how="semi")
+        fitting = readings.join(qualifiers(), left_on=[part, code], right_on=["key", "code"], how="semi")
         readings = pl.concat([readings.filter(pl.col(part) == ""), fitting])
     weight = (pl.col("population") + 1) * pl.when("official").then(1.0).otherwise(ALTERNATE_WEIGHT)
     # An alternate competes only where it outweighs every place whose own name this is.

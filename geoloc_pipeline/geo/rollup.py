@@ -4,6 +4,8 @@ GeoNames has points and populations but no boundaries, and marks only some neigh
 is taken to be its *reach*: the radius of a disc that holds its people at an urban density.
 """
 
+from functools import cache
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -30,6 +32,7 @@ def fold(names: pl.Expr) -> pl.Expr:
     return plain.str.replace_all(r"[^\p{L}\p{M}\p{N}]+", " ").str.strip_chars()
 
 
+@cache
 def tables() -> dict[str, pl.DataFrame]:
     """The tables localities, cities, names and qualifiers."""
     states = geonames.read_states()

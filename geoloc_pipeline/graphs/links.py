@@ -53,8 +53,8 @@ def link_locality(friend_edges: pl.DataFrame, homes: pl.DataFrame, splits: pl.Da
         chance = np.sort(haversine_km(*drawn))
         rank = (np.searchsorted(chance, linked, "left") + np.searchsorted(chance, linked, "right")) / (2 * SAMPLE)
         row |= {
-            "linked_near": np.mean(linked <= NEAR_KM),
-            "random_near": np.mean(chance <= NEAR_KM),
+            "linked_near": float(np.mean(linked <= NEAR_KM)),
+            "random_near": float(np.mean(chance <= NEAR_KM)),
             "nearer": 1 - rank.mean(),
         }
     return pl.DataFrame([dict.fromkeys(("linked_near", "random_near", "nearer")) | row])

@@ -17,7 +17,7 @@ def blocks(costs: NDArray[np.number]) -> list[slice]:
 
 def degrees(graph: sparse.csr_array) -> NDArray[np.int64]:
     """The entries in each row."""
-    return np.diff(graph.indptr).astype(np.int64)
+    return np.asarray(np.diff(graph.indptr), np.int64)
 
 
 def entry_rows(graph: sparse.csr_array) -> NDArray[np.int64]:

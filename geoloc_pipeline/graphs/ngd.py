@@ -17,8 +17,8 @@ from geoloc_pipeline.settings import Settings
 class NgdSettings(Settings):
     """The k-NGD filter, which gives NGSI its graph."""
 
-    level: Literal["state", "city"] = "city"
-    """The places that a neighbourhood's homes are counted in."""
+    level: Literal["state", "city"] = "state"
+    """The places that a neighbourhood's homes are counted in. Cities take more memory on a dense graph."""
     order: int = Field(2, ge=1, le=3)
     """k: a neighbourhood is the accounts within this many links."""
     threshold: float = Field(0.6, ge=-1, le=1)

@@ -57,4 +57,5 @@ class Ngsi(nn.Module):
             return logits
         exponent, nearby, floor = self.log_scales.exp() * self.log_scales.new_tensor(START)
         evidence = self.evidence[rows]
-        return logits + exponent * (evidence + nearby * (evidence @ self.near) + floor).log()
+        prior: Tensor = exponent * (evidence + nearby * (evidence @ self.near) + floor).log()
+        return logits + prior

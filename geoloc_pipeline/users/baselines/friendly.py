@@ -35,4 +35,4 @@ def _kinds(ties: Ties) -> NDArray[np.int64]:
     )
     tree = DecisionTreeRegressor(min_samples_leaf=MIN_LEAF, random_state=0).fit(features[fitted], np.log1p(km[fitted]))
     length = tree.predict(features)
-    return np.digitize(length, np.quantile(length[fitted], np.arange(1, KINDS) / KINDS))
+    return np.asarray(np.digitize(length, np.quantile(length[fitted], np.arange(1, KINDS) / KINDS)))
