@@ -31,9 +31,8 @@ settings.sample = {{ accounts = {}, posts_per_account = {}, friends = false, tow
 GENERATE = """
 from geoloc_pipeline.project import load_project
 from geoloc_pipeline.sources.spec import Folders
-from geoloc_pipeline.lake.store import Lake
 project = load_project()
-project.datasets["s"].posts.files(Folders(project.root, Lake(project.lake_path).store("s").path / "fetched"))
+project.datasets["s"].posts.files(Folders(project.root, project.root / ".fetched" / "s"))
 """
 
 

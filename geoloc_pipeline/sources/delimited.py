@@ -9,38 +9,49 @@ from pathlib import Path
 
 import polars as pl
 
-from geoloc_pipeline.sources.spec import Input
+from geoloc_pipeline.sources.header import HEADER_ROWS, Wanted
 from geoloc_pipeline.sources.streams import MAX_LINE_CHARS, encoding_fault, numbered_lines
 
 SNIFFED_CHARS = 1 << 16
 BATCH_ROWS = 100_000
-_SNIFF = "SELECT Delimiter, Quote FROM sniff_csv(?, all_varchar=true, header=false, ignore_errors=true, comment='')"
 
 
-def dialect(head: str, spec: Input) -> tuple[str, bool]:
+def dialect(head: str, wanted: Wanted) -> tuple[str, bool]:
     """The separator of a file that starts with this text, and whether quotes enclose its fields."""
-    separator, quoted = spec.separator, spec.quoted
-    if separator is None or (quoted is None and separator == "\t"):
-        import duckdb
+    sample = head[: head.find("\n", SNIFFED_CHARS) + 1 or None]
+    # Titles above the header and punctuation in posts mislead the sniffer, so it is shown the header alone.
+    lines = sample[:SNIFFED_CHARS].split("\n")[: HEADER_ROWS + 1]
+    header = max(lines, key=wanted.named_in)
+    separator = wanted.spec.separator or _sniff(header + "\n" if wanted.named_in(header) else sample)[0]
+    # Tab-separated posts are often written with no quoting, and some begin with a quote.
+    if wanted.spec.quoted is None and separator == "\t" and '"' not in header:
+        broken = pl.concat(_unquoted([sample], separator))["record"].is_null()
+        # The sample may end inside a quoted field.
+        if (broken if sample == head else broken & ~broken.shift(-1, fill_value=True)).any():
+            return separator, _sniff(sample[sample.index(header) :], ", delim='\t'")[1] == '"'
+    return separator, wanted.spec.quoted is not False
 
-        sample = head[: head.find("\n", SNIFFED_CHARS) + 1 or None]
-        with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as db:
-            copy = Path(folder, "head.csv")
-            copy.write_text(sample, encoding="utf-8", newline="")
-            try:
-                [(found, quote)] = db.execute(_SNIFF, [str(copy)]).fetchall()
-            except duckdb.InvalidInputException:
-                found, quote = ",", '"'
-        separator = separator or found
-        if quoted is None and separator == "\t" and quote != '"' and '"' in sample:
-            quoted = False
-    return separator, quoted is not False
+
+def _sniff(text: str, options: str = "") -> tuple[str, str]:
+    """The separator and the quote. Text that DuckDB can make nothing of is taken for standard CSV."""
+    import duckdb
+
+    sniff = f"sniff_csv(?, all_varchar=true, header=false, ignore_errors=true, comment=''{options})"
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as db:
+        copy = Path(folder, "head.csv")
+        copy.write_text(text, encoding="utf-8", newline="")
+        try:
+            [(separator, quote)] = db.execute(f"SELECT Delimiter, Quote FROM {sniff}", [str(copy)]).fetchall()
+        except duckdb.InvalidInputException:
+            return ",", '"'
+    return separator, quote
 
 
 def split_rows(blocks: Iterable[str], separator: str, *, quoted: bool) -> Iterator[pl.DataFrame]:
     """Batches of `line`, `fields` (a list) and `reason`."""
     for batch in _unquoted(blocks, separator) if quoted else numbered_lines(blocks):
-        broken = pl.when(pl.col("record").is_null()).then(pl.lit("a quote is not closed, or text follows it"))
+        why = "a quote is not closed, or text follows it; if fields are never quoted, set `quoted = false`"
+        broken = pl.when(pl.col("record").is_null()).then(pl.lit(why))
         yield batch.select(
             "line",
             fields=pl.col("record").str.split("\0" if quoted else separator),

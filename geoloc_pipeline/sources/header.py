@@ -44,6 +44,10 @@ class Wanted:
                 found[name] = free[0]
         return found
 
+    def named_in(self, line: str) -> int:
+        """How many of the expected columns a line of text names, whatever separates them."""
+        return sum(isinstance(self.spec.columns.get(name, ""), str) for name in self.find(re.split(r"[,;|\t]", line)))
+
     def header(self, rows: Sequence[Names]) -> tuple[int, dict[str, int]]:
         """Which of a file's first rows is its header, or -1 if columns go by position, and where our columns are."""
         names: Names

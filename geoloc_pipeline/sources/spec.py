@@ -21,7 +21,7 @@ class Folders(NamedTuple):
     project: Path
     """The folder of geoloc.toml, to which paths are relative."""
     fetched: Path
-    """This dataset's folder in the lake for downloaded and generated files. It may not exist yet."""
+    """This dataset's folder under `.fetched`, for downloaded and generated files. It may not exist yet."""
 
 
 class Input(Settings):
@@ -30,7 +30,7 @@ class Input(Settings):
     path: tuple[str, ...] = ()
     """Files, folders or globs. A folder stands for every file under it that is not hidden."""
     download: tuple[Download, ...] = ()
-    """Files to fetch once into the lake, each a table with `url` and, if known, `sha256` or `git_blob`."""
+    """Files to fetch once into `.fetched`, each a table with `url` and, if known, `sha256` or `git_blob`."""
     sample: SampleSettings | None = None
     """Set by the `sample` preset: `path` then lies in the generated folder."""
     columns: dict[str, str | PositiveInt] = Field(default_factory=dict)
@@ -40,7 +40,7 @@ class Input(Settings):
     separator: str | None = Field(default=None, pattern=r'^[^"\r\n\x00]$')
     """The character between fields. Default: found by DuckDB's sniffer."""
     quoted: bool | None = None
-    """Whether `"` encloses fields. Default: yes, unless the sniffer finds a tab-separated file with bare quotes."""
+    """Whether `"` encloses fields. Default: yes, unless a tab-separated file starts with bare quotes."""
     encoding: str = "utf-8-sig"
     """The files' encoding, such as `cp1252` or `utf-16`. The default is UTF-8, with or without a byte-order mark."""
     sheet: str | None = None

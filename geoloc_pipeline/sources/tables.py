@@ -128,7 +128,7 @@ def _headerless_cells(
 
 
 def _delimited_cells(file: Opened, wanted: Wanted) -> Iterator[pl.DataFrame]:
-    separator, quoted = dialect(file.head, wanted.spec)
+    separator, quoted = dialect(file.head, wanted)
     batches = split_rows(file.blocks, separator, quoted=quoted)
     first = next(batches)
     top = first["fields"].head(HEADER_ROWS + 1).fill_null([]).to_list()

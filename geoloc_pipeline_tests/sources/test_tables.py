@@ -60,6 +60,8 @@ SAVED = {
     "empty rows": CLEAN.replace("\n1", "\n\n  \n,,,\n1") + ",,,\n\n",
     "synonyms": CLEAN.replace("user_id,text,lat,lon", "User ,TEXT,Latitude,lng"),
     "decimal commas": 'user_id;text;lat;lon\n007;"café, ""x""";40,5;-74,25\n1249702384659554309;b;;\n',
+    "title and quotes": 'Panel, May\n\n"user";"text";"lat";"lon"\n'
+    '007;"café, ""x""";40.5;-74.25\n"1249702384659554309";b;;',
     "sep line": 'sep=;\nuser_id;text;lat;lon\n007;"café, ""x""";40,5;-74,25\n1249702384659554309;b;;\n',
     "bare quotes": 'user_id\ttext\tlat\tlon\n007\tcafé, "x"\t40.5\t-74.25\n1249702384659554309\tb\tNA\tNA\n',
     "decomposed": CLEAN.replace("é", "e\u0301"),
@@ -149,6 +151,13 @@ def test_a_bad_row_is_rejected_alone(read, row, reason):
     [(line, found)] = rows.drop_nulls("reason").select("line", "reason").rows()
     assert (line, len(rows)) == (4, 4)
     assert reason in found
+
+
+def test_tab_separated_posts_with_and_without_quoting(read):
+    bare = ['"so" they say', '"never closed', "plain", 'a 5" nail']
+    assert read("user_id\ttext\n" + "".join(f"a\t{text}\n" for text in bare))["text"].to_list() == bare
+    long = read("Title\nuser_id\ttext\n" + ('a\t"x' + "\nline" * 50 + '"\n') * 400)
+    assert (len(long), long["reason"].count()) == (400, 0)
 
 
 def test_an_open_quote_rejects_every_line_that_it_swallows(read):

@@ -41,14 +41,14 @@ _COLUMNS = {
     "profile_location": Column("text"),
 }
 _ACCOUNT = pl.Struct({"id": pl.String, "handle": pl.String})
-_NO_EVENTS = pl.Schema(
-    {
-        "line": pl.Int64,
-        **dict.fromkeys(("reason", "event", "user_id", "handle", "profile_location"), pl.String()),
-        "mentions": pl.List(_ACCOUNT),
-        "reposted": _ACCOUNT,
-    }
-).to_frame()
+_NO_EVENTS = pl.DataFrame(
+    [
+        *(pl.Series(name, dtype=pl.String) for name in ("reason", "event", "user_id", "handle", "profile_location")),
+        pl.Series("line", dtype=pl.Int64),
+        pl.Series("mentions", dtype=pl.List(_ACCOUNT)),
+        pl.Series("reposted", dtype=_ACCOUNT),
+    ]
+)
 
 
 def _kinds(records: pl.DataFrame) -> pl.Series:

@@ -27,7 +27,7 @@ def roster_and_homes(
     listed: pl.LazyFrame | None = None,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Every account that posts, has a friend or checks in, and the known homes among them."""
-    events, authors, closed = (None, NOBODY, NOBODY) if raw_posts is None else _authors(raw_posts)
+    events, authors, closed = (None, NOBODY, NOBODY) if raw_posts is None else authors_of(raw_posts)
     others = [
         streamed(resolved(rows.select(user_id=column).unique(), "user_id", authors, pl.col("user_id")))
         for rows, column in ((raw_friends, "user_id"), (raw_friends, "friend_id"), (raw_checkins, "user_id"))
@@ -53,7 +53,7 @@ def roster_and_homes(
     return _within(roster, homes, settings.country.upper()) if settings.country else (roster, homes)
 
 
-def _authors(raw_posts: pl.LazyFrame) -> tuple[pl.LazyFrame, pl.DataFrame, pl.DataFrame]:
+def authors_of(raw_posts: pl.LazyFrame) -> tuple[pl.LazyFrame, pl.DataFrame, pl.DataFrame]:
     """The live events, their authors with their latest profiles, and the accounts that were closed."""
     merged = merged_ids(seen := sightings(raw_posts))
     events = live_events(raw_posts, merged)

@@ -7,10 +7,11 @@ from geoloc_pipeline.lake.schemas.inputs import Posts, RawPosts
 from geoloc_pipeline.progress import log
 from geoloc_pipeline.sources.resolve.identities import AUTHORED, merged_ids, resolved, sightings, streamed
 
-_NAME = r"[0-9_\p{Latin}]+(?:@[a-z0-9-]+(?:\.[a-z0-9-]+)+|(?:\.[a-z0-9-]+)*\.bsky\.social|-[a-z0-9-]*\.bsky\.social)?"
-"""A handle, with its server on Mastodon or Bluesky. It ends where another script begins, space or not."""
+_SERVER = r"@[a-z0-9-]+(?:\.[a-z0-9-]+)+|[a-z0-9.-]*\.bsky\.social"
+_NAME = rf"[0-9_\p{{Latin}}]+(?:{_SERVER})?"
+"""A handle, with any Mastodon or Bluesky server. It ends where another script begins, space or not."""
 MENTION = rf"[a-z0-9_]@[a-z0-9-]+\.(?:[a-z0-9-]+\.)*[a-z]{{2}}|@{_NAME}"
-"""For lower-case text. The first branch takes up e-mail addresses, so that the second does not find a handle in them."""
+"""For lower-case text. The first branch takes up e-mail addresses, so that the second finds no handle in them."""
 RETWEET = rf"(?-u:\b)rt:?\s*@{_NAME}"
 
 

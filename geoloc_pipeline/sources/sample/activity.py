@@ -13,7 +13,7 @@ DAYS = 61
 COMMON_WORDS = 50_000
 LOCAL_WORDS = 12
 """How many words each city, and each state, has of its own."""
-CONTACTS = 31
+CONTACTS = 33.5
 """The mean number of names that an account may mention. With 85 posts each, 450,000 accounts make 7 million pairs."""
 CONTACT_KINDS = {"account": 0.17, "hub": 0.03, "celebrity": 0.205, "neighbour": 0.3, "stranger": 0.295}
 MENTIONING, REPOSTED = 0.5, 0.2
