@@ -99,7 +99,7 @@ def llm_loc(documents: pl.DataFrame, llm_loc_answers: pl.DataFrame) -> pl.DataFr
     """LLM-Loc: a chat model gives the coordinates. It abstains where the answer holds none."""
     number = r"(-?\d+\.\d+)[\s°]*(?:degrees\s*)?(?:([NSEW])(?:orth|outh|ast|est)?\b)?"
     answers = _answered(documents, llm_loc_answers)
-    parts = answers["text"].str.replace_all("\N{MINUS SIGN}", "-").str.extract_groups(rf"{number}[^\d-]*{number}")
+    parts = answers["text"].str.replace_all("\N{MINUS SIGN}", "-").str.extract_groups(rf"{number}\D*?{number}")
     lat, lon = (
         pl.when(pl.col(side) == negative)
         .then(-pl.col(value).cast(pl.Float64).abs())

@@ -22,13 +22,15 @@ from geoloc_pipeline.sources.places_spec import ShapesInput
 from geoloc_pipeline.sources.places_tags import FIELDS
 from geoloc_pipeline.sources.tables import read_table
 
+DISTRICT_SQUARE_DEGREES = 2e-5
+"""About a fifth of a square kilometre."""
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".jsonl"})
 
 
 def read_shapes(path: Path, spec: ShapesInput, fields: Sequence[str]) -> Iterator[pl.DataFrame]:
-    """Each layer's fields as text, with its geometry as WKB in degrees, `linear`, `areal`, `line` and `reason`.
+    """Each layer's fields as text, with its geometry as WKB in degrees, `line` and `reason`.
 
-    `failed` marks the rows of a table that its reader rejected.
+    `linear`, `areal` and `wide` describe the shape, and `failed` marks the rows of a table that its reader rejected.
     """
     name = path.name.lower()
     if name.endswith(places_osm.SUFFIXES):
@@ -106,12 +108,17 @@ def _rows(
         sources = {field: next((have[n] for n in names if n in have), None) for field, names in wanted.items()}
         if sources["name"] is None or layer.empty:
             continue
+        if lost := [theirs for ours, theirs in spec.columns.items() if theirs and sources.get(ours) is None]:
+            raise InputError(
+                f"{path.name}: `columns` maps {lost[0]!r}, which is not used or not among {', '.join(have)}."
+            )
         shapes = _in_degrees(layer, path, spec)
         rows = pl.DataFrame(
             {
                 "geometry": pl.Series(shapely.to_wkb(shapes).tolist(), dtype=pl.Binary),
                 "linear": shapely.get_dimensions(shapes) == 1,
                 "areal": shapely.get_dimensions(shapes) == 2,
+                "wide": shapely.area(shapes) > DISTRICT_SQUARE_DEGREES,
                 "line": layer["_line"].to_numpy() if "_line" in have else np.arange(first, first + len(layer)),
                 "reason": _texts(layer, have.get("_reason")),
                 **{field: _texts(layer, source) for field, source in sources.items()},

@@ -25,6 +25,7 @@ DISTRICTS = (
     *("city", "town", "village", "hamlet", "borough", "suburb", "quarter", "neighbourhood", "neighborhood"),
     *("island", "locality", "national_capital", "administrative", "county", "municipality", "district"),
 )
+WATERS = ("river", "stream", "canal", "drain")
 # Named lines and points that carry a street's or a line's name, and are not places of their own.
 FITTINGS = (
     *("bus_stop", "stop", "stop_position", "platform", "platform_edge", "subway_entrance", "traffic_signals"),
@@ -34,21 +35,23 @@ FITTINGS = (
 
 
 def classify(features: pl.DataFrame) -> pl.DataFrame:
-    """Name, kind, category and alt_names of features that have the TAGS, those four, `linear` and a geometry.
+    """Name, kind, category and alt_names of features that have the TAGS, those four and a geometry.
 
-    A given kind wins, then the class, then the shape: a named road or bare line is a street, and the rest are POIs.
+    A given kind wins, then the class, then the shape: a bare line is a street, and a wide polygon a district.
     """
     tagged = pl.coalesce(pl.lit(f"{tag}=") + pl.col(tag) for tag in CLASS_TAGS)
     value = pl.col("category").str.replace("^.*=", "").str.to_lowercase()
-    road = pl.col("highway").is_not_null() | (pl.col("linear") & tagged.is_null())
+    road = pl.col("highway").is_not_null() | (
+        pl.col("linear") & tagged.is_null() & ~value.is_in(WATERS).fill_null(value=False)
+    )
     inferred = (
-        pl.when(value.is_in(DISTRICTS) & ~pl.col("linear"))
+        pl.when(value.is_in(DISTRICTS) & ~pl.col("linear") | value.is_null() & pl.col("wide"))
         .then(pl.lit("district"))
         .when(road & (pl.col("linear") | (value == "pedestrian")))
         .then(pl.lit("street"))
         .otherwise(pl.lit("poi"))
     )
-    given = pl.col("kind").str.to_lowercase()
+    given = pl.col("kind").str.to_lowercase().replace({"road": "street", **dict.fromkeys(DISTRICTS, "district")})
     return (
         features.with_columns(category=pl.coalesce("category", tagged))
         .filter(given.is_not_null() | ~value.is_in(FITTINGS).fill_null(value=False))

@@ -55,7 +55,7 @@ def stages(dataset: "Dataset") -> Iterator[Source | Step]:
         ("areas", tables.RawAreas, read_areas),
     ):
         if spec := getattr(dataset, name):
-            yield Source(name, schema, spec, read)  # type: ignore[arg-type]
+            yield Source(name, schema, spec, read)
     if dataset.documents and not dataset.places and dataset.methods is None:
         raise SettingsError('documents are matched against a gazetteer; add places = "a file" or { place = "a town" }')
     settings, graph = dataset.section("documents", DocumentSettings), dataset.section("geosg", GeosgSettings)

@@ -6,27 +6,28 @@ from geoloc_pipeline.documents.words import STOP, nearby
 
 RELATIONS = {
     "in": "in inside within into heart center middle",
-    "on": "on at off along between corner",
+    "on": "on at off along corner",
+    "between": "between",
     "beside": "step block across next opposite behind overlooking beside adjacent",
     "near": "near nearby by close closest nearest around walk walking walkable stroll",
     "toward": "to from access view visit explore including like such away minute min",
 }
 # (reach in km, log-odds of trust) before any learning.
 START = {
-    "in": {"district": (0.05, 2.5), "street": (0.2, 1.0), "poi": (0.4, 0.5)},
-    "on": {"district": (0.1, 2.0), "street": (0.12, 1.5), "poi": (0.25, 0.5)},
-    "beside": {"district": (0.3, 1.5), "street": (0.25, 1.5), "poi": (0.35, 1.5)},
-    "near": {"district": (0.7, 1.0), "street": (0.5, 1.0), "poi": (0.7, 1.0)},
-    "toward": {"district": (1.3, 0.0), "street": (0.8, 0.5), "poi": (1.2, 0.5)},
-    "none": {"district": (0.1, 1.5), "street": (0.3, 0.5), "poi": (0.7, 0.5)},
-    "crossing": {"street": (0.05, 2.5)},
+    "in": {"district": (0.05, 2.5), "street": (0.2, 2.0), "poi": (0.4, 0.5)},
+    "on": {"district": (0.1, 2.0), "street": (0.12, 2.5), "poi": (0.25, 0.5)},
+    "between": {"district": (0.3, 1.5), "street": (0.2, 2.5), "poi": (0.4, 1.5)},
+    "beside": {"district": (0.3, 1.5), "street": (0.25, 2.5), "poi": (0.35, 1.5)},
+    "near": {"district": (0.7, 1.0), "street": (0.5, 2.0), "poi": (0.7, 1.0)},
+    "toward": {"district": (1.3, 0.0), "street": (0.8, 1.5), "poi": (1.2, 0.5)},
+    "none": {"district": (0.1, 1.5), "street": (0.3, 1.5), "poi": (0.7, 0.5)},
+    "crossing": {"street": (0.05, 3.5)},
 }
 RIDES = "train subway bus metro tram ride drive driving car uber lyft taxi cab ferry bike stop commute shuttle line"
 WALKS = ["walk", "walking", "foot", "stroll"]
-NUMBERS = {
-    **{word: float(n) for n, word in enumerate("one two three four five six seven eight nine ten".split(), 1)},
-    **{"fifteen": 15.0, "twenty": 20.0, "thirty": 30.0, "few": 3.0, "couple": 2.0, "half": 0.5, "a": 1.0},
-}
+COUNTING = "one two three four five six seven eight nine ten"
+NUMBERS = {word: float(n) for n, word in enumerate(COUNTING.split(), 1)}
+NUMBERS |= {"fifteen": 15.0, "twenty": 20.0, "thirty": 30.0, "few": 3.0, "couple": 2.0, "half": 0.5, "a": 1.0}
 KM_PER_LENGTH = {"block": 0.15, "mile": 1.6, "mi": 1.6, "km": 1.0, "meter": 0.001, "metre": 0.001, "yard": 0.0009}
 KM_PER_TIME = {"minute": 0.08, "min": 0.08, "stop": 0.2}
 """On foot. Twice as far where the text does not say how, and four times in a vehicle."""
@@ -57,7 +58,7 @@ def read_cues(tokens: pl.DataFrame, mentions: pl.DataFrame) -> pl.DataFrame:
         "start",
         "sentence",
         first="at",
-        relation=pl.when(~opens).then(_latest(RELATION).shift()).fill_null("none"),
+        relation=pl.when(~opens).then(_latest(RELATION).shift()),
         stated_km=_latest(pl.col("km"), WINDOW),
         ride=_latest(pl.when("ride").then(1), WINDOW).is_not_null(),
         before=before[0].fill_null(STOP),
@@ -70,10 +71,14 @@ def read_cues(tokens: pl.DataFrame, mentions: pl.DataFrame) -> pl.DataFrame:
         last="at",
         after=nearby("word", 1).fill_null(STOP),
         after_that=nearby("word", 2).fill_null(STOP),
+        later=pl.when(nearby("word", 1).is_in(["is", "are"])).then(
+            pl.coalesce(nearby("relation", n, "sentence") for n in range(2, 6)).replace({"in": "near", "on": "beside"})
+        ),
         later_km=pl.coalesce(nearby("km", n, "sentence") for n in range(2, 6)),
     )
     mentions = mentions.join(opening, on=["row", "start"], maintain_order="left")
     mentions = mentions.join(closing, on=["row", "end"], maintain_order="left")
+    mentions = mentions.with_columns(relation=pl.coalesce("relation", "later", pl.lit("none")))
     gap = nearby("first", 1, "sentence") - pl.col("last")
     joined = (gap == 1) | (gap <= 3) & pl.col("after").is_in(["and", "at", "between", "meet"])
     meets = (joined & (KIND == "street") & (KIND.shift(-1) == "street")).fill_null(value=False)

@@ -1,5 +1,7 @@
 """Fitting footprint to a corpus, and placing documents with it."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -7,15 +9,15 @@ from geoloc_pipeline.documents.footprint import evidence, learning, loops
 from geoloc_pipeline.documents.footprint.evidence import Atlas
 from geoloc_pipeline.documents.footprint.model import Model
 from geoloc_pipeline.documents.footprint.settings import FootprintSettings
-from geoloc_pipeline.documents.footprint.sites import lay_sites, quadtree
+from geoloc_pipeline.documents.footprint.sites import extents, lay_sites, quadtree
 from geoloc_pipeline.documents.plane import Plane
 from geoloc_pipeline.documents.predictions import predictions
 from geoloc_pipeline.documents.words import batches, sample
 from geoloc_pipeline.progress import track
 
 REGIONS = 128
-HELD = 0.94
-"""Clues are not independent, so the belief is too sharp: this much of it holds the truth four times in five."""
+HELD, HELD_LEARNED = 0.85, 0.945
+"""How much of the belief holds the truth four times in five. Clues overlap, and learning sharpens it further."""
 SLACK_KM = 0.1
 """Added to every radius: a text that names its very corner is still somewhere on the block."""
 FAME_DOCUMENTS = 50
@@ -37,11 +39,11 @@ def fit(
     )
     named = np.bincount(claims["place_id"].to_numpy(), claims["share"].to_numpy(), places.height)
     plane = Plane.around(places)
-    sites = lay_sites(
-        plane.shapes(places["geometry"]), (places["kind"] == "district").to_numpy(), named, settings.sites
-    )
+    sites = lay_sites(extents(places, plane), (places["kind"] == "district").to_numpy(), named, settings.sites)
     region, _ = quadtree(sites.select("x", "y").to_numpy(), np.ones(sites.height), REGIONS)
-    model = Model(pl.DataFrame([plane._asdict()]), sites.with_columns(region=region), shares.sort("name"))
+    model = Model(
+        pl.DataFrame([plane._asdict() | {"held": HELD}]), sites.with_columns(region=region), shares.sort("name")
+    )
     if mentions.is_empty() or not settings.learn:
         return model
 
@@ -60,7 +62,8 @@ def fit(
         model = learning.learn_words(
             reading, evidence.weigh(reading.mentions, atlas.masses(model), model), atlas, model
         )
-    return model
+    held = HELD + (HELD_LEARNED - HELD) * learning.experience(documents.height)
+    return replace(model, summary=model.summary.with_columns(held=held))
 
 
 def place(
@@ -88,11 +91,12 @@ def _answers(reading: evidence.Reading, atlas: Atlas, masses: loops.Singles, mod
     if model.words.height:
         terms = evidence.other_words(reading, clues.anchors())
         tilts = evidence.word_matrix(terms, model.words, len(rows)) @ model.words["tilt"].to_numpy()
+    held = model.summary["held"].item()
     starts, sites = clues.starts(np.arange(len(rows) + 1)), evidence.site_rows(model)
     return np.concatenate(
         [
             loops.answers(
-                belief.astype(np.float64), sites, atlas.outlines, starts[chunk.start :], clues.name, clues.curves, HELD
+                belief.astype(np.float64), sites, atlas.outlines, starts[chunk.start :], clues.name, clues.curves, held
             )
             for chunk, belief in evidence.beliefs(clues, atlas, model, rows, tilts=tilts)
         ]

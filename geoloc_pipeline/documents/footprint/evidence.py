@@ -17,7 +17,7 @@ from geoloc_pipeline.documents.footprint import loops
 from geoloc_pipeline.documents.footprint.cues import features, read_cues, starting_strengths
 from geoloc_pipeline.documents.footprint.loops import Floats, Indices, Singles
 from geoloc_pipeline.documents.footprint.model import Model
-from geoloc_pipeline.documents.footprint.sites import outline
+from geoloc_pipeline.documents.footprint.sites import extents, outline
 from geoloc_pipeline.documents.words import words
 from geoloc_pipeline.lake.schemas.documents import FORMS, KINDS
 
@@ -51,14 +51,14 @@ class Atlas:
             "name", pl.col("kind").cast(pl.Enum(KINDS)), pl.col("form").cast(pl.Enum(FORMS)), "place_id"
         )
         claims = claims.with_columns(number=pl.col("name").rle_id().cast(pl.Int64))
-        outlines = outline(model.plane.shapes(claims["geometry"]), claims["number"].to_numpy())
+        outlines = outline(extents(claims, model.plane), claims["number"].to_numpy())
         names = claims.filter(pl.col("name").is_first_distinct()).select("name", "number", "kind", "form", "category")
         return cls(names, outlines, loops.distances(outlines, *site_rows(model)))
 
     def masses(self, model: Model) -> Singles:
         """Names x scales: the prior's mean of each kernel, so that a wide shape is weak evidence for any one site."""
         prior, names = model.sites["prior"].to_numpy().astype(np.float32), np.arange(len(self.bins))
-        return loops.by_distance(prior[None], 0 * names, names, self.bins) @ KERNELS.T + np.float32(1e-9)
+        return np.asarray(loops.by_distance(prior[None], 0 * names, names, self.bins) @ KERNELS.T + np.float32(1e-9))
 
 
 def site_rows(model: Model) -> Floats:

@@ -25,8 +25,13 @@ MIN_DOCUMENTS, MAX_WORDS = 3, 30_000
 MODES = 32
 """How many smooth patterns over the regions a word's tilt is made of."""
 PRIOR_BLUR_KM = 0.4
-PRIOR_SHARE, PRIOR_DOCUMENTS = 0.7, 100
-"""The corpus sets at most this share of the prior, and half as much when it has so many documents."""
+PRIOR_SHARE = 0.7
+"""The corpus sets at most this share of the prior."""
+
+
+def experience(documents: int) -> float:
+    """From 0 to 1, how far a corpus can be relied on: by half at a hundred documents."""
+    return documents / (documents + 100)
 
 
 def _minimum(loss: Callable[[Floats], tuple[float, Floats]], shape: tuple[int, int], steps: int) -> Floats:
@@ -68,7 +73,7 @@ def learn_cues(reading: Reading, clues: Clues, atlas: Atlas, model: Model) -> Mo
         likelihood = trust * fit + 1 - trust
         by_reach = ((shape * fits) @ scales - fit * (shape @ scales)) / evidence.SPREAD**2
         slopes = np.column_stack([by_reach, (1 - trust) * (fit - 1)]) * (weight * trust / likelihood)[:, None]
-        penalty = CUE_PENALTY * effects
+        penalty = CUE_PENALTY / experience(clues.row[-1] + 1) * effects
         return (penalty * effects).sum() / 2 - weight @ np.log(likelihood), penalty - design.T @ slopes
 
     reach, trust = _minimum(loss, (design.shape[1], 2), 40).T
@@ -82,7 +87,7 @@ def learn_prior(clues: Clues, atlas: Atlas, model: Model) -> Model:
     xy = model.sites.select("x", "y").to_numpy()
     blurs = (np.exp(-cdist(part, xy, "sqeuclidean") / (2 * PRIOR_BLUR_KM**2)) for part in np.array_split(xy, 16))
     moved = prior * np.concatenate([(blur @ seen) / (blur @ prior) for blur in blurs])
-    share = PRIOR_SHARE * len(rows) / (len(rows) + PRIOR_DOCUMENTS)
+    share = PRIOR_SHARE * experience(len(rows))
     return replace(model, sites=model.sites.with_columns(prior=share * moved / moved.sum() + (1 - share) * prior))
 
 

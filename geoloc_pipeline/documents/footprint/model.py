@@ -15,8 +15,8 @@ CUES = {"cue": pl.String, "reach": pl.Float64, "trust": pl.Float64}
 class Model:
     """Small tables, each stored as a Parquet file of its name."""
 
-    centre: pl.DataFrame
-    """lat, lon: the middle of the plane."""
+    summary: pl.DataFrame
+    """One row: lat and lon of the plane's middle, and `held`, the share of a belief that a radius must hold."""
     sites: pl.DataFrame
     """x, y, size_km, prior, region."""
     shares: pl.DataFrame
@@ -29,7 +29,7 @@ class Model:
     @property
     def plane(self) -> Plane:
         """The plane that the sites lie on."""
-        return Plane(*self.centre.row(0))
+        return Plane(*self.summary.select("lat", "lon").row(0))
 
     def files(self) -> pl.DataFrame:
         """As a ModelFiles table."""

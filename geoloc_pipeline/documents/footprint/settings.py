@@ -11,7 +11,7 @@ class FootprintSettings(Settings):
     """footprint, the default method for documents."""
 
     learn: tuple[Literal["cues", "prior", "words"], ...] = ("cues", "prior", "words")
-    """What is learned from the corpus: the strength of cues, where documents tend to be, and where other words point."""
+    """What the corpus teaches: the strength of cues, where documents tend to be, and where other words point."""
     sites: int = Field(2500, ge=16, le=20_000)
     """The most cells that the map is divided into. Time and memory grow in step with it."""
     training_documents: int = Field(20_000, ge=1)

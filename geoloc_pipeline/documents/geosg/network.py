@@ -26,6 +26,11 @@ class Queries(NamedTuple):
     query: Tensor
     place: Tensor
 
+    def only(self, chosen: Tensor) -> "Queries":
+        """Some of the queries, numbered in the order given."""
+        number = torch.full((len(self.features),), -1).index_put((chosen,), torch.arange(len(chosen)))[self.query]
+        return Queries(self.features[chosen], number[number >= 0], self.place[number >= 0])
+
 
 def place_graph(place: Tensor, neighbour: Tensor, count: int) -> Any:
     """The undirected graph, with a loop at each node."""
@@ -63,5 +68,5 @@ class Network(nn.Module):
         if self.attend is not None:
             return torch.as_tensor(self.attend(block, (places, own), get_attention=True)[1].mean(dim=(1, 2)))
         # The other layers have no attention, so similarity stands in for it (section 5.5).
-        alike = nn.functional.cosine_similarity(places[place], own[queries.query])
+        alike = nn.functional.cosine_similarity(places.index_select(0, place), own.index_select(0, queries.query))
         return torch.as_tensor(dgl.ops.edge_softmax(block, 5 * self.sharpness * alike))

@@ -19,7 +19,7 @@ class GeosgSettings(Settings):
     neighbours: int = Field(8, ge=1)
     """The most POIs that a POI links to. They are drawn at random from those within K."""
     mask_mentions: bool = True
-    """Also mask places in documents and predict them from the documents' other places. Off, as in the paper, only the gazetteer is trained on."""
+    """Also predict each document's first place from its others. Off, as in the paper, trains on the gazetteer alone."""
     heads: int = Field(4, ge=1)
     """Attention heads."""
     width: int = Field(16, ge=1)
@@ -31,7 +31,7 @@ class GeosgSettings(Settings):
     pairs: int = Field(600_000, ge=1)
     """How many pairs of places distance training draws, over all its epochs."""
     learning_rate: float = Field(0.01, gt=0)
-    """Adam's step size in the first task. The second takes a tenth of it."""
+    """Adam's step size for coordinates. Distances take a tenth of it."""
     seed: int = 12345
     """Seeds the graph, the weights and the masks."""
 

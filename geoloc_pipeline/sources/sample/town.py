@@ -11,13 +11,40 @@ from geoloc_pipeline.documents.plane import Floats, Plane
 PLANE = Plane(38.55, -99.85)
 """Open country, so that nobody takes the town for a real one."""
 BLOCKS, BLOCK_KM, DOCUMENTS = 12, 0.3, 400
-AVENUES = "Alder Birch Cedar Dogwood Elm Fir Hawthorn Juniper Larch Maple Poplar Rowan Willow".split()
+AVENUES = [
+    "Alder",
+    "Birch",
+    "Cedar",
+    "Dogwood",
+    "Elm",
+    "Fir",
+    "Hawthorn",
+    "Juniper",
+    "Larch",
+    "Maple",
+    "Poplar",
+    "Rowan",
+    "Willow",
+]
 DISTRICTS = [
     ["Tanners Reach", "Millbrook", "Kiln Side"],
     ["Westmarket", "Bellgate", "Foundry Flats"],
     ["Orchard Heights", "Northwold", "Quarry Rise"],
 ]
-BRANDS = "Copper Lantern Heron Juno Marigold Nimbus Osprey Pebble Quill Saffron Thistle Vesper".split()
+BRANDS = [
+    "Copper",
+    "Lantern",
+    "Heron",
+    "Juno",
+    "Marigold",
+    "Nimbus",
+    "Osprey",
+    "Pebble",
+    "Quill",
+    "Saffron",
+    "Thistle",
+    "Vesper",
+]
 TRADES = ["Bakery", "Library", "Theatre", "School", "Brewery"]
 LANDMARK, CHAIN, BRANCHES = "Meridian Tower", "Beanpole Coffee", 6
 OPENINGS = ["Sunny studio", "Quiet room with a full kitchen", "Family house and garden", "Loft with a view"]
