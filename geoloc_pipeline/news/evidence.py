@@ -9,10 +9,11 @@ from pydantic import Field
 from scipy import sparse
 
 from geoloc_pipeline.geo.cities import cities
+from geoloc_pipeline.graphs.matrices import incidence
 from geoloc_pipeline.lake.schemas.news import NewsEvidence
 from geoloc_pipeline.news.articles import placed
+from geoloc_pipeline.news.terms import dated_terms, numbered_words, plain_terms
 from geoloc_pipeline.settings import Settings
-from geoloc_pipeline.text.encoders.words import content_words
 
 # Chosen on authors with three or four posts, apart from those that are scored.
 LOCAL_PRIOR = 0.2
@@ -27,7 +28,6 @@ STRAY_SHARE = 0.03
 SURE = 0.7
 FOLDS = 5
 KEPT_CITIES = 10
-SLICE_TEXTS = 100_000
 
 
 class NewsSettings(Settings):
@@ -41,21 +41,30 @@ def news_evidence(
     news_posts: pl.DataFrame, articles: pl.DataFrame, interval_days: float, settings: NewsSettings
 ) -> pl.DataFrame:
     """The NewsEvidence table. With one news city there is nothing to choose between, and so no row."""
-    news = placed(articles).with_columns(row=pl.int_range(pl.len()))
+    news = placed(articles)
     places = cities().join(news, on="city_id", how="semi").select("city_id", "lat", "lon").sort("city_id")
     if news_posts.is_empty() or len(places) < 2:
         return NewsEvidence.create_empty()
     accounts = news_posts["user_id"].unique().sort()
-    posts = news_posts.select("text", row=pl.col("user_id").rank("dense") - 1, day=pl.col("created_at").dt.date())
+    city = incidence(news["city_id"].rank("dense").to_numpy() - 1, np.arange(len(news)), (len(places), len(news)))
     published = pl.col("published_at")
-    days = pl.date_ranges(published.dt.date(), (published + timedelta(days=interval_days)).dt.date())
-    stories = news.select("row", text="content", day=days)
-    city = _indicator(news["city_id"].rank("dense").to_numpy() - 1, np.arange(len(news)), (len(places), len(news)))
-
-    used, printed = _matrices(posts, stories, len(accounts), dated=True)
-    echoes = DATED_WEIGHT * (used @ local_weights((city @ printed).T)).toarray()
-    used, printed = _matrices(posts, stories, len(accounts), dated=False)
-    scores = _scores(used, (city @ printed).T, echoes, settings.rounds)
+    # A row is an account or, after the accounts, an article. An article is current from its day to its last.
+    texts = pl.concat(
+        [
+            news_posts.select("text", row=pl.col("user_id").rank("dense") - 1, day="created_at", last="created_at"),
+            news.select(
+                text="content",
+                row=pl.int_range(pl.len(), dtype=pl.UInt32) + len(accounts),
+                day=published,
+                last=published + timedelta(days=interval_days),
+            ),
+        ]
+    ).with_columns(pl.col("day", "last").dt.epoch("d"))
+    words = numbered_words(texts["text"])
+    used, printed = _used_and_printed(dated_terms(texts, words, len(news_posts)), city)
+    echoes = DATED_WEIGHT * (used @ local_weights(printed)).toarray()
+    used, printed = _used_and_printed(plain_terms(texts, words), city)
+    scores = _scores(used, printed, echoes, settings.rounds)
 
     evident = np.flatnonzero(np.ptp(scores, axis=1) > 0)
     probability = (1 - STRAY_SHARE) * _softmax(scores[evident]) + STRAY_SHARE / len(places)
@@ -109,36 +118,6 @@ def _softmax(scores: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
-def _matrices(
-    posts: pl.DataFrame, stories: pl.DataFrame, accounts: int, *, dated: bool
-) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """Accounts x terms and articles x terms, for the terms that two or more of them hold."""
-    printed = _terms(stories.explode("day") if dated else stories, dated=dated)
-    used = _terms(posts, dated=dated, among=printed if dated else None)
-    shared = pl.concat([used["term"], printed["term"]]).sort()
-    shared = shared.filter(shared == shared.shift()).unique(maintain_order=True)
-    numbers = shared.to_frame().with_row_index("column")
-    used, printed = used.join(numbers, on="term"), printed.join(numbers, on="term")
-    return (
-        _indicator(used["row"].to_numpy(), used["column"].to_numpy(), (accounts, len(shared))),
-        _indicator(printed["row"].to_numpy(), printed["column"].to_numpy(), (len(stories), len(shared))),
-    )
-
-
-def _terms(texts: pl.DataFrame, *, dated: bool, among: pl.DataFrame | None = None) -> pl.DataFrame:
-    """The distinct hashed terms of each row: its words and pairs of neighbouring words, or its words with their day."""
-    term, parts = pl.col("term"), []
-    for part in texts.sort("row").iter_slices(SLICE_TEXTS):
-        words = content_words(part["text"]).select(term.hash(), text="row")
-        words = words.with_columns(*part.select("row", "day")[words["text"]])
-        if dated:
-            terms = words.select("row", term=pl.struct("term", "day").hash())
-        else:
-            followed = words.with_columns(next=term.shift(-1)).filter(pl.col("text") == pl.col("text").shift(-1))
-            terms = pl.concat([words.select("row", term), followed.select("row", pl.struct("term", "next").hash())])
-        parts.append((terms if among is None else terms.join(among, on="term", how="semi")).unique())
-    return pl.concat(parts)
-
-
-def _indicator(rows: NDArray[np.integer], columns: NDArray[np.integer], shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows), np.bool_), (rows, columns)), shape=shape).astype(np.float32)
+def _used_and_printed(terms: sparse.csr_array, city: sparse.csr_array) -> tuple[sparse.csr_array, sparse.sparray]:
+    """Accounts x terms, and terms x cities with the number of articles."""
+    return terms[: -city.shape[1]], (city @ terms[-city.shape[1] :]).T

@@ -1,4 +1,4 @@
-"""The automatic judge of whether a post is about an article. It shares nothing with the encoders that it scores."""
+"""The automatic judge of whether a post is about an article. It uses none of the encoders that it scores."""
 
 import polars as pl
 

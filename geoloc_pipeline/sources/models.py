@@ -11,7 +11,7 @@ from geoloc_pipeline.home import expand, find_project
 from geoloc_pipeline.progress import log
 
 # Safetensors only: the other weight formats are pickles, which can run code.
-MODEL_FILES = ["model*.safetensors", "*.json", "*.txt", "*.model"]
+MODEL_FILES = ["model*.safetensors", "*.json", "*.txt", "*.model", "*.jinja"]
 
 
 def project_path(path: str) -> Path:

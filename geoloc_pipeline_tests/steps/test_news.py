@@ -53,6 +53,10 @@ def test_an_accounts_own_city_never_reaches_its_prediction(project, make_project
     assert blind.table("d.news_vectors_transformer").is_empty()
 
 
+def test_a_rerun_computes_nothing(project):
+    assert project.run() == set()
+
+
 def test_marks_win_over_the_judge(project):
     before = project.table("d.reaction_pairs")
     write_marks_sheet(before.filter(post_city="Austin", news_city="Austin"), project.root / "marks.csv")

@@ -58,7 +58,7 @@ def infer(
     """
     import torch
 
-    tokenizer, network = _load(model, head)
+    tokenizer, network = load_model(model, head)
     limit = min(max_tokens, tokenizer.model_max_length, getattr(network.config, "max_position_embeddings", max_tokens))
     texts = [column.str.head(limit * CHARACTERS_PER_TOKEN).to_list() for column in columns]
     tokens = tokenizer(*texts, truncation=True, max_length=limit)
@@ -82,7 +82,7 @@ def _batches(lengths: NDArray[np.int64], budget: int) -> list[NDArray[np.int64]]
     return batches
 
 
-def _load(model: str, head: Any) -> tuple[Any, Any]:
+def load_model(model: str, head: Any) -> tuple[Any, Any]:
     """The tokeniser and the network, on CUDA where there is one, and in bfloat16 where the hardware computes in it."""
     import torch
     from transformers import AutoTokenizer
@@ -100,3 +100,6 @@ def _load(model: str, head: Any) -> tuple[Any, Any]:
     except Exception as error:  # Each file format has its own errors, and they share no base.
         raise InputError(f"The model {model!r} cannot be loaded from {folder}: {error}") from error
     return tokenizer, network.to("cuda" if cuda else "cpu").eval()
+
+
+_load = load_model

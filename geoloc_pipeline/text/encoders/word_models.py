@@ -1,5 +1,7 @@
 """Word2Vec, GloVe, fastText and Doc2Vec as encoders, through gensim."""
 
+import inspect
+import sys
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +18,7 @@ from geoloc_pipeline.text.encoders.settings import WordKind, WordSettings
 from geoloc_pipeline.text.encoders.store import digest, unit
 from geoloc_pipeline.text.encoders.training import restore
 from geoloc_pipeline.text.encoders.words import content_words, word_lists
+from geoloc_pipeline.text.tokens import words as split_words
 
 INFERENCE_EPOCHS = 30
 
@@ -30,10 +33,11 @@ class WordEncoder:
     """What `training.train` gave, where the settings name no file."""
 
     def fingerprint(self) -> str:
-        """Identifies the weights."""
+        """Identifies the weights, and the code that turns a text into words and those into a vector."""
+        code = [inspect.getsource(sys.modules[part.__module__]) for part in (WordEncoder, content_words, split_words)]
         if self.trained is None:
-            return digest(self.kind, file_digest(project_path(str(self.settings.file))))
-        return digest(self.kind, *self.trained.sort("name")["data"])
+            return digest(self.kind, *code, file_digest(project_path(str(self.settings.file))))
+        return digest(self.kind, *code, *self.trained.sort("name")["data"])
 
     def encode(self, texts: pl.Series) -> NDArray[np.float32]:
         """A row per text, in order; zeros for a text with no known word."""
