@@ -16,6 +16,7 @@ from geoloc_pipeline.progress import log
 
 if TYPE_CHECKING:
     from geoloc_pipeline.lake.store import Lake, Store
+    from geoloc_pipeline.project import Project
 
 app = typer.Typer(
     help="Infer where social-media accounts and texts are from. Commands act on the project in the current folder, "
@@ -44,6 +45,16 @@ class Style(StrEnum):
 
 
 Format = Annotated[Style, typer.Option("--format", help="table shows up to 200 rows; the others, all.")]
+
+
+def _project() -> "Project":
+    from geoloc_pipeline.project import load_project
+
+    project = load_project()
+    os.environ[PROJECT_VARIABLE] = str(
+        project.root
+    )  # Steps and the UI's processes look for it after a change of folder.
+    return project
 
 
 def _lake() -> "Lake":
@@ -83,10 +94,8 @@ def run(
 ) -> None:
     """Bring datasets up to date, and print the leaderboard. Fresh tables are skipped."""
     from geoloc_pipeline.defs import launch
-    from geoloc_pipeline.project import load_project
 
-    project = load_project()
-    os.environ[PROJECT_VARIABLE] = str(project.root)
+    project = _project()
     if unknown := set(datasets or ()) - project.datasets.keys():
         raise SettingsError(f"There is no dataset {', '.join(unknown)}; expected {', '.join(project.datasets)}.")
     chosen = {name: project.datasets[name] for name in datasets or project.datasets}
@@ -103,9 +112,8 @@ def run(
 def ui(port: Annotated[int, typer.Option(help="The port on 127.0.0.1.")] = 3000) -> None:
     """Open the Dagster UI. The nightly schedule runs for as long as this does."""
     from geoloc_pipeline.defs import launch
-    from geoloc_pipeline.project import load_project
 
-    launch.serve(load_project(), port)
+    launch.serve(_project(), port)
 
 
 @app.command()
@@ -199,6 +207,30 @@ def locate(
 
 
 @app.command()
+def export(
+    dataset: Dataset,
+    table: Annotated[str, typer.Argument(help="reaction_pairs, or a table with a shape or with lat and lon.")],
+    file: Annotated[Path, typer.Argument(help="A new .geojson or .parquet file; for pairs to mark, .xlsx or .csv.")],
+    top: Annotated[int | None, typer.Option(min=1, help="Pairs to export for each two cities.")] = None,
+) -> None:
+    """Write places for a GIS, or the top pairs of posts and articles as a spreadsheet to mark."""
+    from geoloc_pipeline.reports.exporting import export_table
+
+    [store] = _stores([dataset])
+    typer.echo(f"Wrote {export_table(store, table, file, top):,} rows to {file}")
+
+
+@app.command()
+def experiment(
+    names: Annotated[list[str] | None, typer.Argument(help="Experiments of geoloc.toml. Default: all.")] = None,
+) -> None:
+    """Run sweeps and ablations into `experiments.results`. Finished trials are not run again."""
+    from geoloc_pipeline.defs.experiments import run_experiments
+
+    typer.echo(f"Report: {run_experiments(_project(), names or ())}")
+
+
+@app.command()
 def prune(
     datasets: Datasets = None,
     keep: Annotated[int | None, typer.Option(min=1, help="Releases to keep. Default: keep_releases, or 5.")] = None,
@@ -207,9 +239,8 @@ def prune(
     """Delete old releases, and every file that no kept release needs."""
     from geoloc_pipeline.lake import pruning
     from geoloc_pipeline.lake.catalog import refresh_catalog
-    from geoloc_pipeline.project import load_project
 
-    project = load_project()
+    project = _project()
     for store in _stores(datasets):
         with store.writing():
             days = project.spare_days if spare_days is None else spare_days

@@ -1,4 +1,6 @@
 import os
+import random
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -31,6 +33,16 @@ class ProjectFolder:
         for name, content in files.items():
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
             (self.root / name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def edit(self, name, old, new):
+        text = (self.root / name).read_text()
+        assert old in text
+        self.write({name: text.replace(old, new)})
+
+    def copy(self, folder):
+        """The same project, with its lake, in another folder."""
+        shutil.copytree(self.root, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".dagster"))
+        return ProjectFolder(folder, (self.root / "geoloc.toml").read_text())
 
     @property
     def lake(self):
@@ -77,3 +89,48 @@ def shared_data():
     if not os.environ.get("GEOLOC_DATA"):
         pytest.skip("GEOLOC_DATA does not name the folder of real datasets")
     return Path(os.environ["GEOLOC_DATA"]).resolve()
+
+
+TOWNS = {"austin": (30.27, -97.74), "boston": (42.36, -71.06), "denver": (39.74, -104.99), "seattle": (47.61, -122.33)}
+
+
+def town_files(accounts=120, towns=TOWNS, seed=0):
+    """posts.csv and homes.csv of accounts who use their town's slang and mention its people. A sixth have no home."""
+    rng, names = random.Random(seed), list(towns)
+    posts, homes = ["user_id,handle,text"], ["user_id,lat,lon"]
+    for number in range(accounts):
+        town = number % len(names)
+        for _ in range(4):
+            other = rng.randrange(town, accounts, len(names))
+            words = [f"slang{town}x{rng.randrange(6)}", *(f"word{rng.randrange(40)}" for _ in range(4))]
+            posts.append(f"90000{number:03},person_{number:03},@person_{other:03} {' '.join(words)}")
+        if number // len(names) % 6 != 5:
+            lat, lon = (degrees + rng.uniform(-0.05, 0.05) for degrees in towns[names[town]])
+            homes.append(f"90000{number:03},{lat:.5f},{lon:.5f}")
+    return {"posts.csv": "\n".join(posts) + "\n", "homes.csv": "\n".join(homes) + "\n"}
+
+
+@pytest.fixture(scope="session")
+def make_towns(make_project):
+    """A small project with one dataset, `towns`. `more` goes into that dataset's table, and `top` above it."""
+
+    def make(methods=("slp",), more="", top="", **options):
+        toml = (
+            f'{top}\n[datasets.towns]\nposts = "posts*.csv"\nhomes = "homes.csv"\nmethods = {list(methods)}\n{more}\n'
+        )
+        return make_project(toml, town_files(**options))
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def _built_towns(make_towns):
+    project = make_towns()
+    project.run()
+    return project
+
+
+@pytest.fixture
+def towns(_built_towns, tmp_path):
+    """A test's own copy of that project, after one run."""
+    return _built_towns.copy(tmp_path / "towns")

@@ -1,9 +1,13 @@
 """A project's Dagster definitions."""
 
+from typing import Any
+
 import dagster as dg
 
 from geoloc_pipeline.defs.assets import dataset_assets
 from geoloc_pipeline.defs.session import session_resource
+from geoloc_pipeline.errors import SettingsError
+from geoloc_pipeline.home import PROJECT_FILE
 from geoloc_pipeline.project import Project
 from geoloc_pipeline.steps.plan import plan
 
@@ -22,11 +26,17 @@ def build_definitions(project: Project) -> dg.Definitions:
     )
 
 
-def _nightly(project: Project, job: "dg.UnresolvedAssetJobDefinition") -> dg.ScheduleDefinition:
-    return dg.ScheduleDefinition(
-        name="nightly",
-        job=job,
-        cron_schedule=project.nightly,
-        execution_timezone=project.timezone,
-        default_status=dg.DefaultScheduleStatus.RUNNING,
-    )
+def _nightly(project: Project, job: Any) -> dg.ScheduleDefinition:
+    try:
+        return dg.ScheduleDefinition(
+            name="nightly",
+            job=job,
+            cron_schedule=project.nightly,
+            execution_timezone=project.timezone,
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+        )
+    except dg.DagsterInvalidDefinitionError as error:
+        raise SettingsError(
+            f'{PROJECT_FILE}: nightly: expected a cron expression such as "0 2 * * *", and timezone: a name such as '
+            f"Europe/Paris. {error}"
+        ) from None

@@ -15,6 +15,7 @@ from geoloc_pipeline.defs.session import ACCEPT_TAG
 from geoloc_pipeline.errors import SettingsError
 from geoloc_pipeline.home import PROJECT_VARIABLE
 from geoloc_pipeline.lake.records import replace_file
+from geoloc_pipeline.lake.store import Lake
 from geoloc_pipeline.project import Project
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -32,6 +33,7 @@ def dagster_home(project: Project) -> Path:
 
 def run(project: Project, selection: str = "*", *, accept: bool = False) -> dg.ExecuteInProcessResult:
     """Materialise a selection of assets in this process, and record the run in the project's history."""
+    Lake(project.lake_path)  # A newer format is refused before anything is written.
     definitions = build_definitions(project)
     try:
         with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):  # Raised by Dagster's own parser.

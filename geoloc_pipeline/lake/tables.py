@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from inspect import cleandoc
@@ -113,7 +114,7 @@ def _commit_to_delta(folder: Path, files: list[str], properties: CommitPropertie
         delta.create_write_transaction([*added], "overwrite", schema, commit_properties=properties)
     else:
         changes: list[AddAction | RemoveAction] = [action for action in added if action.path not in present]
-        changes += [RemoveAction(file, data_change=True) for file in present - set(files)]
+        changes += [RemoveAction(file, True, int(time.time() * 1000)) for file in present - set(files)]
         delta.create_write_transaction(changes, "append", schema, commit_properties=properties)
     delta.update_incremental()
     return delta.version()
@@ -126,7 +127,7 @@ def _delta_type(dtype: pl.DataType) -> pl.DataType:
 
 
 def _union_schema(files: Sequence[Path]) -> dict[str, pl.DataType]:
-    return {name: dtype for file in files for name, dtype in pl.read_parquet_schema(file).items()}
+    return {name: dtype for file in files for name, dtype in pl.scan_parquet(file, glob=False).collect_schema().items()}
 
 
 def scan_files(files: Sequence[Path]) -> pl.LazyFrame:

@@ -6,9 +6,11 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
+from geoloc_pipeline.nn.prelu import PRelu
 from geoloc_pipeline.nn.sparse import SparseMatrix, keep_mask, normalised
 
-ACTIVATIONS = {"prelu": nn.PReLU, "relu": nn.ReLU, "elu": nn.ELU, "gelu": nn.GELU}
+BLOCK_ROWS = 16_384
+ACTIVATIONS = {"prelu": PRelu, "relu": nn.ReLU, "elu": nn.ELU, "gelu": nn.GELU}
 
 
 class GraphConvolution(nn.Module):
@@ -39,7 +41,9 @@ class Gcn(nn.Module):
         """The features drop their own stored values."""
         hidden, weight = self.after[0](self.first(features(self.first.weight))), self.second.weight
         if self.training and self.dropout:
-            hidden, weight = hidden * keep_mask(hidden, self.dropout), weight / (1 - self.dropout)
+            # Bytes convert much faster than booleans do, and scaling the weights is less work than scaling the rows.
+            hidden = hidden * keep_mask(hidden, self.dropout).view(torch.uint8).to(hidden.dtype)
+            weight = weight / (1 - self.dropout)
         return self.after[1](self.second(hidden @ weight))  # type: ignore[no-any-return]
 
 
@@ -99,4 +103,15 @@ class Mgfgcn(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         """Rows x regions. The gate and the classifier see only these rows."""
-        return self.classifier(self.gate(*(gcn(self.features).index_select(0, rows) for gcn in self.gcns)))  # type: ignore[no-any-return]
+        embeddings = [gcn(self.features).index_select(0, rows) for gcn in self.gcns]
+        if rows.is_cuda or len(rows) <= BLOCK_ROWS:
+            return self._classify(*embeddings)
+        from torch.utils.checkpoint import checkpoint
+
+        # Block by block, and again in the backward pass: the gate's tensors would otherwise be half of all memory.
+        blocks = zip(*(embedding.split(BLOCK_ROWS) for embedding in embeddings), strict=True)
+        return torch.cat([checkpoint(self._classify, *block, use_reentrant=False) for block in blocks])
+
+    def _classify(self, *embeddings: Tensor) -> Tensor:
+        logits: Tensor = self.classifier(self.gate(*embeddings))
+        return logits

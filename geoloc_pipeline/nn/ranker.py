@@ -7,6 +7,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+NEAR_WEIGHT = 0.4
+"""The share of the loss that asks only for a near answer."""
+
 
 class Ranker(nn.Module):
     """An ensemble of small networks, each shared by all candidates, and all run as one batched product.
@@ -55,6 +58,12 @@ class Ranker(nn.Module):
         mixed = self._layer(1, hidden).unflatten(1, shape) + self._layer(2, context)[:, :, None]
         logits = self._layer(3, mixed.relu().flatten(1, 2)).unflatten(1, shape).flatten(2)
         return torch.cat([logits, self._layer(4, context)], dim=2).float().softmax(dim=2)
+
+    def loss(self, evidence: Tensor, exact: Tensor, near: Tensor) -> Tensor:
+        """Negative log likelihood of the very home, and of one near it, given each component's likelihood of those."""
+        weights = self.forward(evidence)
+        exactly, nearly = (-((weights * likely).sum(dim=2) + 1e-9).log().mean() for likely in (exact, near))
+        return exactly.lerp(nearly, NEAR_WEIGHT)
 
     @torch.no_grad()
     def weigh(self, evidence: NDArray[np.float32]) -> NDArray[np.float32]:

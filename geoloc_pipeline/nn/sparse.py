@@ -31,7 +31,7 @@ class Csr(NamedTuple):
 
     def kept(self, keep: Tensor, scale: float) -> "Csr":
         """Only the stored values that a mask keeps, scaled."""
-        at = keep.nonzero().squeeze(1)
+        at = keep.nonzero().squeeze(1) if keep.is_cuda else torch.from_numpy(np.flatnonzero(keep.numpy()))
         starts = torch.searchsorted(at, self.starts.long(), out_int32=True)
         return Csr(starts, self.columns.index_select(0, at), self.values.index_select(0, at) * scale)
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from geoloc_pipeline.geo.cities import cities
-from geoloc_pipeline.geo.names import _qualifiers, fold, place_names
+from geoloc_pipeline.geo.names import fold, place_names, qualifiers
 from geoloc_pipeline.sources.geonames import cached
 from geoloc_pipeline.text.tokens import NOISE, pieces, post_batches
 
@@ -36,7 +36,7 @@ def _build_gazetteer() -> dict[str, pl.DataFrame]:
         .filter(pl.int_range(pl.len()).over(state) < STATE_CITIES)
         .with_columns(population=people / people.sum().over(state) * pl.col("total"))
         .join(place_names().select("city_id", code="state_code").unique(), on="city_id")
-        .join(_qualifiers(), on="code")
+        .join(qualifiers(), on="code")
         .select("key", "city_id", people.fill_nan(0), official=pl.col("key") == fold(pl.col("state")), is_state=True)
     )
     names = pl.concat([towns, states], how="vertical_relaxed").filter(people >= MIN_POPULATION)

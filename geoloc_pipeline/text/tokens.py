@@ -15,7 +15,9 @@ BATCH_POSTS = 500_000
 MIN_ACCOUNTS = 2
 MAX_WORD = 40
 
-NOISE = r"(?:https?://|www\.)[!-~]+|@\w[\w.\-]*(?:@[\w.\-]+)?|&#?\w+;|\brt\b"
+NOISE = (
+    r"(?:https?://|www\.)[!-~]+|@[0-9_\p{Latin}]+(?:[.@-][a-z0-9_]+)*|&#?[a-z0-9]+;|(?:^|[\s[:punct:]])rt(?:$|[\s:])"
+)
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 WORD = rf"[{UNSPACED}]+|[\p{{L}}\p{{N}}--{UNSPACED}][\p{{L}}\p{{M}}\p{{N}}--{UNSPACED}\x{{fe0f}}\x{{20e3}}]*"
 
@@ -89,7 +91,8 @@ def _count_batch(batch: pl.DataFrame, accounts: int, codes: pl.DataType) -> spar
     by_post = sparse.csr_array((np.ones(len(ids), np.float32), ids, starts), (len(batch), len(distinct)))
     found = words(distinct)
     terms = found["term"].cast(codes).to_physical().to_numpy().astype(np.int32)
-    by_piece = incidence(found["row"].to_numpy(), terms, (len(distinct), terms.max(initial=-1) + 1))
+    where, shape = (found["row"].to_numpy().astype(np.int32), terms), (len(distinct), terms.max(initial=-1) + 1)
+    by_piece = sparse.csr_array((np.ones(len(terms), np.float32), where), shape)
     authors = incidence(batch["node"].to_numpy(), np.arange(len(batch)), (accounts, len(batch)))
     return authors @ (by_post @ by_piece)
 

@@ -30,8 +30,6 @@ MOST_EXAMPLES = 24_000
 """The network is small, and learns nothing more from more accounts. All homes still count as evidence."""
 CALIBRATING = range(50, 4000)
 """How many held-out accounts calibration takes."""
-NEAR_WEIGHT = 0.4
-"""The share of the loss that asks only for a near answer. The rest asks for the very cell."""
 
 
 class FusionSettings(TrainingSettings):
@@ -133,8 +131,7 @@ def _train(
     )
 
     def loss(rows: "torch.Tensor") -> "torch.Tensor":
-        exact, near = -((network(standard[rows]) * likely[:, rows]).sum(dim=-1) + 1e-9).log().flatten(1).mean(dim=1)
-        return exact.lerp(near, NEAR_WEIGHT)
+        return network.loss(standard[rows], *likely[:, rows])
 
     def losses() -> Iterator["torch.Tensor"]:
         orders = torch.stack([train_rows[torch.randperm(len(train_rows))] for _ in range(settings.members)])

@@ -1,0 +1,31 @@
+import polars as pl
+import pytest
+
+from geoloc_pipeline.graphs.mentions import GraphSettings, edges
+
+
+def linked(pairs, accounts="abcdef", **settings):
+    mentions = pl.DataFrame(pairs, ["user_id", "target"], orient="row").with_columns(kind=pl.lit("mention"), posts=3)
+    found = edges(pl.DataFrame({"user_id": list(accounts)}), mentions, "mention", GraphSettings(**settings))
+    return [a + b for a, b in found.rows()]
+
+
+PAIRS = [("b", "a"), ("a", "b"), ("b", "c"), ("d", "@x"), ("e", "@x"), ("a", "@star"), ("e", "@star"), ("f", "@star")]
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"celebrity": 2}, ["ab", "ac", "bc", "de"]),
+        ({"celebrity": 3}, ["ab", "ac", "ae", "af", "bc", "de", "ef"]),
+        ({"celebrity": 2, "two_hop": False}, ["ab", "bc", "de"]),
+        ({"co_mention": False}, ["ab", "ac", "bc"]),
+    ],
+)
+def test_links(settings, expected):
+    assert linked(PAIRS, **settings) == expected
+
+
+def test_a_hub_keeps_its_links_and_makes_no_clique():
+    fans = [f"{number:06}" for number in range(100_000)]
+    assert len(linked([(fan, "hub") for fan in fans], [*fans, "hub"])) == len(fans)
