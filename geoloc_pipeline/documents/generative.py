@@ -12,7 +12,7 @@ from geoloc_pipeline.progress import track
 from geoloc_pipeline.settings import Settings
 from geoloc_pipeline.sources.models import model_digests, model_folder
 from geoloc_pipeline.text.encoders.store import digest, text_keys
-from geoloc_pipeline.text.encoders.transformer import _load as load_model
+from geoloc_pipeline.text.encoders.transformer import load_model
 
 T5_PROMPT = "question: In which neighborhood or street is it located? context: {}"
 CHAT_PROMPT = "{}\n\nWhere is the place that this text describes? Give its latitude and longitude in decimal degrees."

@@ -124,11 +124,14 @@ def _rows(
                 **{field: _texts(layer, source) for field, source in sources.items()},
             }
         )
-        bounds = np.abs(shapely.bounds(shapes))
+        xy, owner = shapely.get_coordinates(shapes, return_index=True)
+        points, astray = (
+            np.bincount(some, minlength=len(shapes)) for some in (owner, owner[~(np.abs(xy) <= (180, 90)).all(axis=1)])
+        )
         fault = (
-            pl.when(pl.Series(np.isnan(bounds).any(axis=1)))
+            pl.when(pl.Series(points == 0))
             .then(pl.lit("no geometry"))
-            .when(pl.Series((bounds > (180, 90, 180, 90)).any(axis=1)))
+            .when(pl.Series(astray > 0))
             .then(pl.lit("coordinates are not degrees: set crs"))
         )
         yield rows.with_columns(failed=pl.col("reason").is_not_null(), reason=pl.coalesce("reason", fault))

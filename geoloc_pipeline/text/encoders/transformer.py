@@ -100,6 +100,3 @@ def load_model(model: str, head: Any) -> tuple[Any, Any]:
     except Exception as error:  # Each file format has its own errors, and they share no base.
         raise InputError(f"The model {model!r} cannot be loaded from {folder}: {error}") from error
     return tokenizer, network.to("cuda" if cuda else "cpu").eval()
-
-
-_load = load_model
