@@ -35,8 +35,8 @@ class Corpus:
 class Clues(NamedTuple):
     """Matrices have a row for each account. Their names start with the kind of evidence that they are."""
 
-    direct: sparse.csr_array
-    """Accounts x accounts: friends and mentions."""
+    links: sparse.csr_array
+    """Accounts x accounts: one for friends and mentions, and the strength of other ties."""
     strength: sparse.csr_array
     """Accounts x accounts: the probability that a tie is local."""
     tokens: dict[str, sparse.csr_array]
@@ -81,7 +81,8 @@ class RawClues:
         ) -> sparse.csr_array:
             return sparse.csr_array((weight.astype(np.float32), (node, cell)), (len(roster), len(cells)))
 
-        strength = self.ties.graph(self.ties.traits.chance(belief["ties"]))
+        local = self.ties.traits.chance(belief["ties"])
+        links, strength = self.ties.graph(np.maximum(local, self.ties.direct)), self.ties.graph(local)
         found = {}
         for name, claims in self.claims.items():
             chance, cell = claims.traits.chance(belief[name]), cells.nearest(claims.where)
@@ -91,4 +92,4 @@ class RawClues:
         if (news := self.corpus.news_evidence) is not None:
             probability = news["probability"].to_numpy()
             found["news"] = votes(nodes(roster, news["user_id"]), cells.nearest(points(news)), probability**2)
-        return Clues(self.ties.graph(self.ties.direct.astype(np.float32)), strength, self.tokens, found)
+        return Clues(links, strength, self.tokens, found)

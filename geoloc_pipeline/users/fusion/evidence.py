@@ -15,7 +15,6 @@ from geoloc_pipeline.users.fusion.regression import nearness_basis, regress
 
 BLOCK_ACCOUNTS = 2048
 STEPS = 4
-X = ()
 BELIEFS = 12
 """Cells kept for each account as homes spread through the graph."""
 FAINT = np.float32(0.003)
@@ -57,36 +56,25 @@ class Evidence:
         unknown = np.ones(accounts, np.float32)
         unknown[known] = 0
         at_home = incidence(known, homes, (accounts, len(cells)))
-        self.close = clues.strength.power(2)
-        walk = shares(self.close, 0.1)
-
-        # What a known account's own contacts say shows whether its home speaks for those who know it.
-        around = shares(top_product(self.close, at_home, BELIEFS), 0.3)
-        entries = around[known].tocoo()
-        agreement = entries.data * cells.kernels[entries.col, homes[entries.row], 2]
-        rooted = np.zeros(accounts)
-        rooted[known] = np.bincount(entries.row, agreement, len(known)) + (1 - around[known].sum(axis=1)) / 3
-        spread, onward = at_home * 0, scale_rows(walk, unknown)
+        close = clues.strength.power(2)
+        walk = shares(close, 0.1)
+        onward, spread = scale_rows(walk, unknown), at_home * 0
         for _ in range(STEPS):
             spread = top_product(onward, at_home + spread, BELIEFS)
+        # An account with very many links says less about each of them.
+        quiet = 1 / np.sqrt(clues.links.sum(axis=1) + 1)
+        sent = scale_rows(at_home, 2 * quiet)
+        around = scale_rows(shares(top_product(clues.links, sent, BELIEFS), 0.3), 2 * quiet)
         self.relays = {
-            "contacts.direct": (clues.direct, at_home),
-            "contacts": (clues.strength, at_home),
-            "contacts.strong": (self.close.power(2), at_home),
-            "contacts.rooted": (clues.strength, scale_rows(at_home, 2 * rooted**2)),
-            "network.known": (clues.strength, scale_rows(around, 1 - unknown)),
-            "network.unknown": (self.close, spread),
+            "contacts": (clues.links, sent),
+            "contacts.local": (clues.strength, at_home),
+            "contacts.close": (close.power(2), at_home),
+            "network.known": (clues.links, scale_rows(around, 1 - unknown)),
+            "network.unknown": (clues.links, scale_rows(around, unknown)),
+            "network.spread": (close, spread),
         }
-        if "walk" in X:
-            self.relays["network.walk"] = (
-                walk,
-                top_product(walk, top_product(walk, at_home + spread, BELIEFS), BELIEFS),
-            )
-        if "unk" in X:
-            self.relays["network.unk"] = (clues.strength, scale_rows(around, unknown))
-        self.diffused = _diffuse(
-            clues.strength if "S" in X else self.close, incidence(known, cells.anchor[homes], (accounts, cells.anchors))
-        )
+        """Votes are a product of ties and of what each account passes on."""
+        self.diffused = _diffuse(clues.links, incidence(known, cells.anchor[homes], (accounts, cells.anchors)))
 
         self.basis = nearness_basis(cells, self.prior)
         self.regressed = {name: regress(rows, known, homes, cells, self.basis) for name, rows in clues.tokens.items()}

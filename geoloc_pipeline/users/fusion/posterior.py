@@ -71,14 +71,18 @@ class Mixture:
     @cached_property
     def nearby(self) -> NDArray[np.float32]:
         """Components x cells: the probability of a home within near_km of the cell."""
-        gap = (self.near_km - self.cells.distances_km) / (GRAIN_KM + self.near_km / 20)
-        return np.asarray(self.components @ expit(gap))
+        return np.asarray(self.components @ self._near)
+
+    @cached_property
+    def _near(self) -> NDArray[np.float32]:
+        """Cells x cells: whether they lie within near_km. The edge is soft, as homes are not at the centres."""
+        return np.asarray(expit((self.near_km - self.cells.distances_km) / (1 + self.near_km / 20)))
 
     @cached_property
     def _cost(self) -> NDArray[np.float32]:
         """What an error costs: its logarithm, which rewards precision; a miss; and its length, which hedges."""
         km = self.cells.distances_km
-        return np.asarray(np.log(km + 5) + 1.25 * (km > self.near_km) + km / 1500, np.float32)
+        return np.asarray(np.log(km + 2) + 4 * (1 - self._near) + km / 600, np.float32)
 
     @cached_property
     def _outward(self) -> NDArray[np.int64]:
