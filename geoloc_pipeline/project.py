@@ -8,17 +8,18 @@ from typing import Any, TypeVar
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from geoloc_pipeline.errors import SettingsError
+from geoloc_pipeline.experiments.settings import Experiment
 from geoloc_pipeline.home import DEFAULT_LAKE, PROJECT_FILE, expand, find_project, read_project
 from geoloc_pipeline.settings import Settings
 from geoloc_pipeline.sources.news_spec import NewsInput
-from geoloc_pipeline.sources.places_spec import PlacesInput
+from geoloc_pipeline.sources.places_spec import PlacesInput, ShapesInput
 from geoloc_pipeline.sources.presets import apply_preset
 from geoloc_pipeline.sources.spec import Input
 
 S = TypeVar("S", bound=Settings)
 
 # Schemas that DuckDB or the catalog already has, and the catalog's own name.
-RESERVED = frozenset({"main", "temp", "system", "lake", "information_schema", "pg_catalog"})
+RESERVED = frozenset({"main", "temp", "system", "lake", "information_schema", "pg_catalog", "experiments"})
 
 
 class Dataset(Settings):
@@ -38,7 +39,7 @@ class Dataset(Settings):
     """Known homes: user_id, and lat, lon or city. They win over derived ones."""
     splits: Input | None = None
     """Roles: user_id, split (train, dev, test). Default: a stable hash of the id."""
-    areas: Input | None = None
+    areas: ShapesInput | None = None
     """Your own polygons, with a name each, to report places by."""
     documents: Input | None = None
     """Texts to place: document_id, text, and optionally lat, lon for scoring."""
@@ -81,6 +82,8 @@ class Project(Settings):
     """Pruning spares releases superseded within this many days, since an open connection may still read them."""
     datasets: dict[str, Dataset] = Field(min_length=1)
     """A table for each dataset. Its name is its Dagster group and its DuckDB schema."""
+    experiments: dict[str, Experiment] = Field(default_factory=dict)
+    """A table for each sweep or ablation, which `geoloc experiment` runs."""
 
     @field_validator("datasets")
     @classmethod

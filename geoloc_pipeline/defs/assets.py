@@ -133,29 +133,37 @@ def _report(group: _Group) -> dg.AssetsDefinition:
 
 
 class _Forward(logging.Handler):
-    def __init__(self, context: dg.AssetExecutionContext) -> None:
+    def __init__(self, run_log: logging.Logger) -> None:
         super().__init__()
-        self.context = context
+        self.run_log = run_log
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.context.log.log(record.levelno, record.getMessage())
+        self.run_log.log(record.levelno, record.getMessage())
+
+
+@contextmanager
+def plain_messages(context: dg.AssetExecutionContext | dg.OpExecutionContext) -> Iterator[None]:
+    """Send progress to the run's log, and turn a failure that the user can mend into its plain message."""
+    log.setLevel(logging.INFO)
+    log.addHandler(handler := _Forward(context.log))
+    try:
+        yield
+    except (GeolocError, OSError) as error:
+        raise dg.Failure(str(error), allow_retries=False) from None
+    finally:
+        log.removeHandler(handler)
 
 
 @contextmanager
 def _step(context: dg.AssetExecutionContext, dataset: str) -> Iterator[Session]:
-    """Send progress to the run's log, and turn a failure that the user can mend into its plain message."""
+    """A step's session. After a failure the dataset gets no release."""
     session: Session = context.resources.lake
-    log.setLevel(logging.INFO)
-    log.addHandler(handler := _Forward(context))
     try:
-        yield session
-    except BaseException as error:
+        with plain_messages(context):
+            yield session
+    except BaseException:
         session.settled.add(dataset)
-        if isinstance(error, GeolocError | OSError):
-            raise dg.Failure(str(error), allow_retries=False) from None
         raise
-    finally:
-        log.removeHandler(handler)
 
 
 def _summary(version: Version, outcome: Outcome) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 import dagster as dg
 
 from geoloc_pipeline.defs.assets import dataset_assets
+from geoloc_pipeline.defs.experiments import experiments_job
 from geoloc_pipeline.defs.session import session_resource
 from geoloc_pipeline.errors import SettingsError
 from geoloc_pipeline.home import PROJECT_FILE
@@ -18,7 +19,7 @@ def build_definitions(project: Project) -> dg.Definitions:
     rebuild = dg.define_asset_job("rebuild", description="Brings every dataset up to date; fresh tables are skipped.")
     return dg.Definitions(
         assets=[asset for name in plans for asset in dataset_assets(name, project.datasets[name], plans[name])],
-        jobs=[rebuild],
+        jobs=[rebuild, *([experiments_job(project)] if project.experiments else [])],
         schedules=[_nightly(project, rebuild)] if project.nightly else [],
         resources={"lake": session_resource(project, plans)},
         # A process for each step would cost ten times the steps themselves on a small dataset.

@@ -50,6 +50,7 @@ def scores(rows: pl.DataFrame, near_km: float = NEAR_KM) -> Iterator[tuple[str, 
     yield "acc_at_161", score(error <= NEAR_KM)
     if near_km != NEAR_KM:
         yield "acc_at_near", score(error <= near_km)
+        yield "near_km", Score(near_km, None, None, len(rows))  # So that a release says what its confidences mean.
     yield "acc_at_state", score(rows["same_state"].to_numpy())
     yield "mean_km", score(error[answered])
     yield "median_km", score(error[answered], median)

@@ -54,6 +54,16 @@ def materialize(node: Node, store: Store, root: Path, run_id: str) -> Outcome:
     return Outcome(heads, fresh, time.perf_counter() - start)
 
 
+def step_key(step: Step, contents: Mapping[str, str]) -> str:
+    """Hash of all that a step's tables depend on, given a hash of each table that it reads."""
+    return tables.digest(
+        [call_key(call) for call in (step, *step.checks, step.preview) if call],
+        [code_key(part) for part in (compute, *step.outputs.values())],
+        step.fingerprint and step.fingerprint(),
+        contents,
+    )
+
+
 def _plain(head: Head | None) -> Head | None:
     """A head as it compares after a trip through JSON."""
     return head and replace(head, checks={name: (found[0], found[1]) for name, found in head.checks.items()})
@@ -62,12 +72,7 @@ def _plain(head: Head | None) -> Head | None:
 def _run(node: Node, step: Step, store: Store, before: Mapping[str, Head], run_id: str) -> dict[str, Head]:
     inputs = {table: _usable(store, table) for table in node.reads}
     lineage = {table: version.number for table, version in inputs.items()}
-    key = tables.digest(
-        [call_key(call) for call in (step, *step.checks, step.preview) if call],
-        [code_key(part) for part in (compute, *step.outputs.values())],
-        step.fingerprint and step.fingerprint(),
-        {table: version.content for table, version in inputs.items()},
-    )
+    key = step_key(step, {table: version.content for table, version in inputs.items()})
     if len(before) == len(step.outputs) and all(head.key == key for head in before.values()):
         return {table: replace(head, inputs=lineage) for table, head in before.items()}
 

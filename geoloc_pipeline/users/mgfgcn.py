@@ -29,8 +29,12 @@ class MgfgcnSettings(TrainingSettings):
     """The paper's gate, one of the two that it is compared with, or the mean of the graphs."""
     gate_terms: tuple[Literal["difference", "product"], ...] = ("difference", "product")
     """What the structure-aware gate sees beside the two embeddings."""
-    epochs: int = Field(60, ge=1)
-    """Passes over the training accounts."""
+    epochs: int = Field(40, ge=1)
+    """Passes over the training accounts. The paper takes 200, at a steady rate of 0.001."""
+    learning_rate: float = Field(0.04, gt=0)
+    """Adam's step size."""
+    anneal: bool = True
+    """Lower the learning rate to zero over the second half of training."""
 
 
 def mgfgcn(

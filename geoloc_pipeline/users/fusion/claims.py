@@ -22,6 +22,7 @@ class Claims(NamedTuple):
 
     node: NDArray[np.int32]
     where: NDArray[np.float64]
+    is_state: NDArray[np.bool_]
     traits: Traits
 
 
@@ -34,10 +35,11 @@ def find_claims(
     people, locals_ = pl.col("population"), pl.col("locals")
     meanings = (
         gazetteer()
-        .join(rates, on="country")
-        .join(names, on="key", how="semi")
+        .join(rates, on="country", maintain_order="left")
+        .join(names.group_by("key").agg(named_by=pl.col("node").n_unique()), on="key", maintain_order="left")
         .with_columns(locals=people * pl.col("rate"))
         .with_columns(all_locals=locals_.sum().over("key"))
+        .filter(pl.col("named_by") < 3 + len(roster) / 100 + 10 * pl.col("all_locals"))  # Else it is an everyday word.
         .filter(locals_.rank("ordinal", descending=True).over("key") <= MEANINGS, locals_ > pl.col("all_locals") / 30)
     )
     names = names.join(meanings, on="key", how="semi")
@@ -78,7 +80,7 @@ def find_claims(
         traits += [pl.col("resolved"), pl.col("share_of_text")]
     values = claims.select(trait.cast(pl.Float32).alias(str(place)) for place, trait in enumerate(traits))
     guess = claims.select((locals_ / (pl.col("all_locals") + 2 * pl.col("users"))).log().clip(-6).cast(pl.Float32))
-    return Claims(claims["node"].to_numpy(), points(claims), Traits(values.to_numpy(), guess.to_series().to_numpy()))
+    return Claims(claims["node"].to_numpy(), points(claims), claims["is_state"].to_numpy(), Traits(values.to_numpy(), guess.to_series().to_numpy()))
 
 
 def _profile_traits(roster: pl.DataFrame, claims: pl.DataFrame) -> dict[str, pl.Expr]:

@@ -87,8 +87,9 @@ class RawClues:
         for name, claims in self.claims.items():
             chance, cell = claims.traits.chance(belief[name]), cells.nearest(claims.where)
             found[name] = top_votes(votes(claims.node, cell, chance))
-            found[f"{name}.sure"] = sure = top_votes(votes(claims.node, cell, 4 * chance**2))
-            found[f"network.{name}"] = top_product(shares(strength.power(2), 0.1), sure, 12)
+            found[f"{name}.towns"] = top_votes(votes(claims.node, cell, 4 * chance**2 * ~claims.is_state))
+            found[f"{name}.states"] = top_votes(votes(claims.node, cell, chance * claims.is_state))
+            found[f"network.{name}"] = top_product(shares(strength.power(2), 0.1), found[name].power(2) * 4, 12)
         if (news := self.corpus.news_evidence) is not None:
             probability = news["probability"].to_numpy()
             found["news"] = votes(nodes(roster, news["user_id"]), cells.nearest(points(news)), probability**2)

@@ -47,7 +47,7 @@ class FusionSettings(TrainingSettings):
     """Networks in the ensemble."""
     epochs: int = Field(8, ge=1)
     """Passes over the training accounts."""
-    weight_decay: float = Field(2e-4, ge=0)
+    weight_decay: float = Field(5e-4, ge=0)
     """Weight of the L2 penalty."""
     anneal: bool = True
     """Lower the learning rate to zero over the second half of training."""

@@ -14,8 +14,8 @@ from geoloc_pipeline.graphs.matrices import incidence
 from geoloc_pipeline.users.fusion.algebra import scale_rows
 from geoloc_pipeline.users.fusion.cells import Cells
 
-DIMENSIONS = 32
-ITERATIONS = 8
+DIMENSIONS = 48
+ITERATIONS = 12
 MOST_TOKENS = 40_000
 
 
