@@ -14,45 +14,51 @@ SCATTER_KM = 1.5
 LOWER_SHARE = 0.6
 """A name is everyday language if it lacks capitals this much more often than the corpus's surest names do."""
 
-NAME, KIND = pl.col("name"), pl.col("kind")
+FULL, SHORT, BARE, INITIALS = range(len(FORMS))
+NAME, KIND, RANK = pl.col("name"), pl.col("kind"), pl.col("rank")
+GIVEN, SINGLE = RANK == FULL, ~NAME.str.contains(" ")
 
 
 def name_places(places: pl.DataFrame, documents: pl.DataFrame) -> pl.DataFrame:
-    """The PlaceNames table. Of the places that could claim a name, it keeps all that claim it in the strongest way."""
+    """The PlaceNames table."""
     full = _full_names(places)
     names = pl.concat([full, _short_names(full), _initials(full)])
-    doubtful = pl.col("rank").is_in([1, 2]) | (pl.col("rank") == 0) & (KIND == "poi") & ~NAME.str.contains(" ")
+    doubtful = RANK.is_in([SHORT, BARE]) | GIVEN & SINGLE & (KIND == "poi")
     doubtful &= ~NAME.is_in(full.filter(KIND != "poi")["name"].implode())
     doubtful &= ~NAME.str.contains(rf"^\d+th$| (?:{STREET_TYPES})$")
-    names = names.filter(~(doubtful & NAME.is_in(_scattered(names.filter(doubtful)["name"].unique(), full, places))))
-    names = names.filter(NAME.str.contains(r"\p{L}"), NAME.str.len_bytes() > 1)
-    # A station is as good a claimant as the square or street that it is named after, but no match for a district.
-    claim = pl.when(pl.col("station") & NAME.str.contains(" ")).then(0).otherwise("rank")
-    claim = pl.when(KIND == "district", pl.col("rank") == 0).then(-1).otherwise(claim.clip(0))
-    names = names.filter((claim == claim.min().over("name")) | (pl.col("rank") == 0))
-    names = names.group_by("name", "place_id").agg(KIND.first(), pl.col("rank").min())
+    scattered = _scattered(names.filter(doubtful)["name"].unique(), full, places)
+    names = names.filter(~(doubtful & NAME.is_in(scattered)), NAME.str.contains(r"\p{L}"), NAME.str.len_bytes() > 1)
+    return _without_everyday(_flagged(_strongest(names)), documents).sort("name", "place_id")
 
-    parts = NAME.str.split(" ")
-    plain = parts.list.eval(pl.element().is_in(everyday_words()) | pl.element().str.contains(r"^\d+$")).list.all()
-    single, given = parts.list.len() == 1, pl.col("rank") == 0
-    names = names.filter(given | ~(plain & single)).select(
+
+def _strongest(names: pl.DataFrame) -> pl.DataFrame:
+    """Of the places that could claim a name, all that have it in full or claim it in the strongest way."""
+    # A station is as good a claimant as the square or street that it is named after, but no match for a district.
+    claim = pl.when(GIVEN, KIND == "district").then(FULL - 1).when("station", ~SINGLE).then(FULL).otherwise(RANK)
+    kept = names.filter(GIVEN | (claim == claim.min().over("name")))
+    return kept.group_by("name", "place_id").agg(KIND.first(), RANK.min())
+
+
+def _flagged(names: pl.DataFrame) -> pl.DataFrame:
+    """Each name's form, whether it needs capitals, and whether it is `sure` to be a place wherever it stands."""
+    common = pl.element().is_in(everyday_words()) | pl.element().str.contains(r"^\d+$")
+    plain = NAME.str.split(" ").list.eval(common).list.all()
+    capitals = plain & SINGLE & (KIND != "district") | plain & ~GIVEN | SINGLE & (RANK == BARE)
+    return names.filter(GIVEN | ~(plain & SINGLE)).select(
         "name",
         "place_id",
-        form=pl.col("rank").replace_strict(dict(enumerate(FORMS))),
-        capitals=((plain & single & (KIND != "district")) | (~given & (plain | (pl.col("rank") == 2) & single)))
-        .all()
-        .over("name"),
-        sure=(given & ~single & (KIND != "poi")).any().over("name"),
-        district=(given & (KIND == "district")).any().over("name"),
+        form=RANK.replace_strict(dict(enumerate(FORMS))),
+        capitals=capitals.all().over("name"),
+        sure=(GIVEN & ~SINGLE & (KIND != "poi")).any().over("name"),
+        district=(GIVEN & (KIND == "district")).any().over("name"),
     )
-    return _without_everyday(names, documents).sort("name", "place_id")
 
 
 def _full_names(places: pl.DataFrame) -> pl.DataFrame:
     """Each name as given, without its article or what it has in brackets, and with 5 for 5th or the reverse."""
     names = places.select("place_id", "kind", written=pl.concat_list("name", "alt_names")).explode("written")
     names = pl.concat([names, names.with_columns(pl.col("written").str.replace_all(r"\s*\(.*?\)", ""))]).unique()
-    names = names.with_columns(name=normal_names(names["written"]).str.strip_prefix("the "), rank=0)
+    names = names.with_columns(name=normal_names(names["written"]).str.strip_prefix("the "), rank=FULL)
     names = names.with_columns(station=NAME.str.ends_with(" station"))
     numbered = [NAME.str.replace_all(rf"\b(\d+)(?:th)? ({STREET_TYPES})\b", to) for to in ("$1 $2", "${1}th $2")]
     return pl.concat([names, *(names.with_columns(name) for name in numbered)]).unique()
@@ -70,10 +76,10 @@ def _short_names(full: pl.DataFrame) -> pl.DataFrame:
     return (
         pl.concat(
             [
-                others.with_columns(NAME.str.replace(f" (?:{PLACE_TYPES})$", ""), rank=1),
-                halves.with_columns(name=normal_names(halves["written"]), rank=1),
-                undirected.with_columns(rank=1),
-                bare.with_columns(rank=2),
+                others.with_columns(NAME.str.replace(f" (?:{PLACE_TYPES})$", ""), rank=SHORT),
+                halves.with_columns(name=normal_names(halves["written"]), rank=SHORT),
+                undirected.with_columns(rank=SHORT),
+                bare.with_columns(rank=BARE),
             ]
         )
         .join(full, on=["name", "place_id"], how="anti")
@@ -100,7 +106,7 @@ def _initials(full: pl.DataFrame) -> pl.DataFrame:
     letters = NAME.str.replace_all(r"\b(?:of|the|and|for|at)\b", "").str.replace_all(r"\s*(\S)\S*\s*", "$1")
     shortest = pl.when((KIND == "district") | NAME.str.contains(" (?:university|college)$")).then(2).otherwise(3)
     named = named.filter(letters.str.len_chars().is_between(shortest, 4), letters.str.contains(r"^\p{L}+$"))
-    return named.with_columns(name=letters, rank=3)
+    return named.with_columns(name=letters, rank=INITIALS)
 
 
 def _without_everyday(names: pl.DataFrame, documents: pl.DataFrame) -> pl.DataFrame:

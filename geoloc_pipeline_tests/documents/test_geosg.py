@@ -3,6 +3,8 @@ import polars as pl
 import pytest
 
 from geoloc_pipeline.documents import baselines, generative
+from geoloc_pipeline.documents.footprint.method import footprint
+from geoloc_pipeline.documents.footprint.settings import FootprintSettings
 from geoloc_pipeline.documents.geosg.graph import place_edges
 from geoloc_pipeline.documents.geosg.method import geosg
 from geoloc_pipeline.documents.geosg.settings import GeosgSettings
@@ -131,3 +133,23 @@ def test_coordinates_are_read_from_answers(answer, point):
     documents = pl.DataFrame({"document_id": ["a"], "text": ["x"]})
     answers = pl.DataFrame([text_keys(documents["text"]), pl.Series("answer", [answer])])
     assert generative.llm_loc(documents, answers).select("lat", "lon").row(0) == point
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        ("12", "poi", "POINT (1 1)"),
+        ("Elm Street", "street", "LINESTRING (0 1, 2 1)"),
+        ("Wold", "district", "POINT (1 1)"),
+    ],
+)
+def test_a_gazetteer_of_one_place(make_places, make_corpus, plane, row):
+    pytest.importorskip("dgl")
+    corpus = make_corpus(places := make_places(row), [f"at {row[0]}"])
+    vectors = encode(corpus.documents, "text", MINILM, 32, None), encode(places, "name", MINILM, 32, None)
+    links, edges = place_links(*corpus[1:]), place_edges(places, 1.0, 4, 0)
+    for found, _ in (
+        geosg(corpus.documents, links, places, edges, *vectors, GeosgSettings()),
+        footprint(*corpus, FootprintSettings()),
+    ):
+        np.testing.assert_allclose(plane.points(found), np.nan if row[0] == "12" else 1, atol=0.1)

@@ -25,6 +25,7 @@ def declared(methods):
 [datasets.town]
 documents = "documents.csv"
 places = "places.geojson"
+areas = {{ path = "places.geojson", max_rejected = 1 }}
 methods = {methods}
 settings.documents.max_tokens = 32
 settings.geosg = {{ coordinate_epochs = 2, distance_epochs = 2, pairs = 100 }}
@@ -48,7 +49,8 @@ def test_coordinates_change_no_label_free_prediction(make_project):
     assert true.height == rows.height * len(RUN)
     assert true.filter(free).equals(false.filter(free))
     assert not true.filter(~free).equals(false.filter(~free))
-    assert other.table("town.rejects").height == 10
+    assert other.table("town.rejects").filter(input="documents").height == 10
+    assert project.table("town.areas").height == 9
 
     scores = project.table("town.metrics").filter(subset="all", metric="mae_km").sort("value")
     assert scores["method"][0] == "footprint"
