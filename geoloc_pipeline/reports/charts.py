@@ -1,6 +1,6 @@
 """Small charts as SVG text. A plotting library would take longer to import than a small dataset takes to run."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 DASHES = ("", "6 3", "2 2")
-WIDTH, LEFT, RIGHT, TOP, BOTTOM = 460, 52, 446, 12, 232
-LEGEND_COLUMNS = 3
+WIDTH, LEFT, RIGHT, TOP, BOTTOM = 460, 62, 446, 12, 232
+LETTER, LINE = 7, 15
+"""About how wide a letter is, and how high a line."""
+MAX_POINTS = 300
 
 
 @cache
@@ -25,7 +27,10 @@ def templates() -> Environment:
 
 @dataclass(frozen=True)
 class Axis:
-    """An axis's title and scale. A `share` runs from 0 to 100%; `names` label the positions 0, 1, 2 and so on."""
+    """An axis's title and scale. A `share` runs from 0 to 100%; `names` label the positions 0, 1, 2 and so on.
+
+    A name may have a second line.
+    """
 
     title: str
     log: bool = False
@@ -52,7 +57,7 @@ class Axis:
         margin = 0.4 if self.names else 0
 
         def pixels(at: ArrayLike) -> NDArray[np.float64]:
-            return np.asarray(np.interp(at, [marks[0] - margin, marks[-1] + margin], [start, end]).round(1))
+            return np.interp(np.asarray(at, float), [marks[0] - margin, marks[-1] + margin], [start, end]).round(1)
 
         return (lambda v: pixels(scale(v))), list(zip(pixels(marks).tolist(), labels, strict=True))
 
@@ -65,25 +70,40 @@ def _round_steps(low: float, high: float) -> NDArray[np.float64]:
     return np.asarray(np.arange(first, max(np.ceil(high / step), first + 1) + 1) * step)
 
 
-def line_chart(series: Mapping[str, tuple[ArrayLike, ArrayLike]], x: Axis, y: Axis, *, dots: bool = False) -> Markup:
-    """A line through each named pair of x and y values. Missing values are skipped; with none, there is no chart."""
+def line_chart(
+    series: Mapping[str, tuple[ArrayLike, ArrayLike]],
+    x: Axis,
+    y: Axis,
+    *,
+    dots: bool = False,
+    diagonal: bool = False,
+    whiskers: Sequence[tuple[float, float | None, float | None]] = (),
+) -> Markup:
+    """A line through each named pair of x and y values. Missing values are skipped; with none, there is no chart.
+
+    `whiskers` are intervals of the first line: x, low and high. `diagonal` draws a guide from corner to corner.
+    """
     pairs = {name: np.column_stack(pair).astype(float) for name, pair in series.items()}
     pairs = {name: pair[np.isfinite(pair).all(axis=1)] for name, pair in pairs.items()}
     if not any(map(len, pairs.values())):
         return Markup()
     everything = np.concatenate(list(pairs.values()))
     (to_x, x_ticks), (to_y, y_ticks) = x.fitted(everything[:, 0], LEFT, RIGHT), y.fitted(everything[:, 1], BOTTOM, TOP)
-    lines = [
-        {
-            "name": name,
-            "points": list(zip(to_x(pair[:, 0]).tolist(), to_y(pair[:, 1]).tolist(), strict=True)),
-            "colour": COLOURS[place % len(COLOURS)],
-            "dash": DASHES[place // len(COLOURS) % len(DASHES)],
-            "legend": (LEFT + place % LEGEND_COLUMNS * 134, BOTTOM + 54 + place // LEGEND_COLUMNS * 17),
-        }
-        for place, (name, pair) in enumerate(pairs.items())
-    ]
-    height = lines[-1]["legend"][1] + 10 if len(lines) > 1 else BOTTOM + 44  # type: ignore[index, operator]
-    frame = {"width": WIDTH, "height": height, "left": LEFT, "right": RIGHT, "top": TOP, "bottom": BOTTOM}
+    title_at = BOTTOM + 35 + LINE * any("\n" in name for name in x.names)
+    lines, left, row = [], LEFT, title_at + 22
+    for place, (name, pair) in enumerate(pairs.items()):
+        if not len(pair):
+            continue
+        if left > LEFT and left + 21 + LETTER * len(name) > WIDTH:
+            left, row = LEFT, row + LINE + 2
+        kept = pair[np.linspace(0, len(pair) - 1, min(len(pair), MAX_POINTS)).round().astype(int)]
+        points = list(zip(to_x(kept[:, 0]).tolist(), to_y(kept[:, 1]).tolist(), strict=True))
+        style = {"colour": COLOURS[place % len(COLOURS)], "dash": DASHES[place // len(COLOURS) % len(DASHES)]}
+        lines.append({"name": name, "points": points, "legend": (left, row), **style})
+        left += 38 + LETTER * len(name)
+    bars = [(to_x(at), *to_y(np.array(ends, float))) for at, *ends in whiskers]
+    legend = len(pairs) > 1
+    frame = {"width": WIDTH, "left": LEFT, "right": RIGHT, "top": TOP, "bottom": BOTTOM, "title_at": title_at}
+    axes = {"x": x, "y": y, "x_ticks": x_ticks, "y_ticks": y_ticks, "height": (row if legend else title_at) + 9}
     chart = templates().get_template("chart.svg")
-    return Markup(chart.render(frame, x=x, y=y, x_ticks=x_ticks, y_ticks=y_ticks, lines=lines, dots=dots))
+    return Markup(chart.render(frame | axes, lines=lines, legend=legend, dots=dots, diagonal=diagonal, whiskers=bars))

@@ -30,9 +30,10 @@ def image(svg: Markup) -> str:
 
 
 def curve_chart(curve: pl.DataFrame, column: str, title: str) -> Markup:
-    """One column of a training curve, a line for each fit that has it."""
-    fits = curve.drop_nulls(column).partition_by("fit", as_dict=True)
-    lines = {f"{fit} fit": (rows["epoch"], rows[column]) for (fit,), rows in fits.items()}
+    """One column of a training curve, a line for each fit or task, as its first column has them."""
+    kind = curve.columns[0]
+    runs = curve.partition_by(kind, as_dict=True)
+    lines = {f"{run} {kind}": (rows["epoch"], rows[column]) for (run,), rows in runs.items()}
     return line_chart(lines, Axis("epoch"), Axis(title))
 
 

@@ -1,19 +1,61 @@
-"""Writing the reports."""
+"""Writing the reports. A page that is up to date is left alone, and then no table library is even imported."""
 
+import hashlib
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
+from filelock import FileLock
+
+from geoloc_pipeline.errors import LakeError
 from geoloc_pipeline.lake.records import replace_file
 from geoloc_pipeline.lake.store import Store
-from geoloc_pipeline.lake.tables import Published
-from geoloc_pipeline.reports.charts import templates
+
+PACKAGE = Path(__file__).parents[1]
+CODE = ("reports/**/*.py", "reports/templates/*", "evaluation/*.py", "sources/outlines.py")
+INDEX = "index.html"
+EXPERIMENTS = "experiments"
+"""The store of that name has a page of its own kind."""
 
 
 def write_report(store: Store) -> Path:
-    """Write the page on a dataset's published release, and the lake's index. Returns the page."""
-    tables = Published(store)
-    scores = tables["metrics"].filter(split="test", subset="all").collect().rows() if "metrics" in tables else []
-    page = templates().get_template("report.html").render(name=store.name, release=tables.release, scores=scores)
-    replace_file(store.report, page.encode())
-    names = [other.name for other in store.lake.stores() if other.report.exists()]
-    replace_file(store.lake.path / "index.html", templates().get_template("index.html").render(names=names).encode())
+    """Bring the page on a dataset's published release up to date, and the lake's index too. Returns the page."""
+    if store.published() is None:
+        raise LakeError(f"{store.name} has no release yet. Run `geoloc run {store.name}`.")
+    # Without the lock, a slow writer could put the page of an older release over a newer one.
+    with FileLock(store.lake.path / ".report.lock"):
+        if store.name == EXPERIMENTS:
+            from geoloc_pipeline.reports.experiments import write_experiments
+
+            write_experiments(store)
+        else:
+            _refresh(store.report, [store], _dataset_page)
+        listed = [other for other in store.lake.stores() if other.report.exists() and other.published()]
+        _refresh(store.lake.path / INDEX, listed, _index_page)
     return store.report
+
+
+def _refresh(path: Path, stores: list[Store], page: Callable[[list[Store]], str]) -> None:
+    """Write a page, unless its last line shows that this code made it from these releases."""
+    state = repr([_code(), *((store.name, store.published()) for store in stores)])
+    stamp = f"\n<!-- {hashlib.sha256(state.encode()).hexdigest()} -->\n".encode()
+    if not (path.exists() and path.read_bytes().endswith(stamp)):
+        replace_file(path, page(stores).encode() + stamp)
+
+
+@cache
+def _code() -> str:
+    files = sorted(path for pattern in CODE for path in PACKAGE.glob(pattern))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+
+
+def _dataset_page(stores: list[Store]) -> str:
+    from geoloc_pipeline.reports.contents import dataset_page
+
+    return dataset_page(*stores)
+
+
+def _index_page(stores: list[Store]) -> str:
+    from geoloc_pipeline.reports.contents import index_page
+
+    return index_page(stores)

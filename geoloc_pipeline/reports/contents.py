@@ -1,0 +1,70 @@
+"""What goes on a dataset's page and on the lake's index."""
+
+from collections.abc import Iterator, Sequence
+
+from geoloc_pipeline.lake.records import Release
+from geoloc_pipeline.lake.store import Store
+from geoloc_pipeline.lake.tables import Published
+from geoloc_pipeline.reports.page import MISSING, Cell, Row, Section, Table, km, percent, render
+from geoloc_pipeline.reports.results import Results
+from geoloc_pipeline.reports.sections.accuracy import accuracy
+from geoloc_pipeline.reports.sections.bias import bias
+from geoloc_pipeline.reports.sections.confidence import confidence
+from geoloc_pipeline.reports.sections.documents import documents
+from geoloc_pipeline.reports.sections.links import links
+from geoloc_pipeline.reports.sections.news import news
+from geoloc_pipeline.reports.sections.opening import opening
+from geoloc_pipeline.reports.sections.places import places
+from geoloc_pipeline.reports.sections.published import published
+from geoloc_pipeline.reports.sections.regions import regions
+from geoloc_pipeline.reports.sections.rejects import rejects
+from geoloc_pipeline.reports.sections.training import training
+
+SECTIONS = (opening, places, accuracy, confidence, bias, regions, links, documents, news, training, rejects, published)
+FOOTNOTES = (
+    "This page holds aggregates only: no handle, post or home, and no place with fewer than five accounts.",
+    "Place names and populations: GeoNames (CC BY 4.0). Shores and borders: GSHHG, by Wessel and Smith (LGPL). "
+    "Streets from OpenStreetMap: © OpenStreetMap contributors (ODbL).",
+)
+
+
+def dataset_page(store: Store) -> str:
+    """The report on a dataset's published release."""
+    tables = Published(store)
+    release, results = tables.release, Results(tables)
+    subtitle = f"geoloc report on release {release.number}, published {_when(release)}."
+    if release.restores:
+        subtitle += f" It restores release {release.restores}."
+    sections = [section(results) for section in SECTIONS]
+    return render(store.name, subtitle, sections, synthetic=release.synthetic, footnotes=FOOTNOTES)
+
+
+def index_page(stores: Sequence[Store]) -> str:
+    """A row for each of these datasets, which links to its report."""
+    rows: list[Row] = []
+    for store in stores:
+        tables = Published(store)
+        note = "synthetic data: its accuracy means nothing" * tables.release.synthetic
+        name = Cell(store.name, note, link=f"{store.name}/{store.report.name}", marked=True)
+        release = Cell(f"Release {tables.release.number}", _when(tables.release))
+        headlines = list(_headlines(Results(tables))) or [("", MISSING, MISSING)]
+        rows += [(*(("", "") if later else (name, release)), *own) for later, own in enumerate(headlines)]
+    header = ("Dataset", "Published", "Scored", "Accuracy", "Median error")
+    table = Table("", "", header, rows, words=3, wide=True)
+    return render("Reports", "The published release of each dataset in this lake.", [Section("All", "", "", [table])])
+
+
+def _headlines(results: Results) -> Iterator[Row]:
+    tasks = (
+        ("users", "all", f"{results.split} accounts", results.accuracy, results.near_km),
+        ("documents", results.document_subset, "documents", "within_1km", 1),
+    )
+    for task, subset, items, metric, within in tasks:
+        method = results.first_method("user_locations") if task == "users" else results.document_method
+        if own := results.scores(task, subset).get(method or ""):
+            right = Cell(percent(own[metric].value), f"within {within:g} km", bar=own[metric])
+            yield Cell(f"{own[metric].n:,} {items}", f"by {method}"), right, km(own["median_km"].value)
+
+
+def _when(release: Release) -> str:
+    return f"{release.published_at[:16].replace('T', ' ')} UTC"
