@@ -57,7 +57,8 @@ class Axis:
         margin = 0.4 if self.names else 0
 
         def pixels(at: ArrayLike) -> NDArray[np.float64]:
-            return np.interp(np.asarray(at, float), [marks[0] - margin, marks[-1] + margin], [start, end]).round(1)
+            ends = [marks[0] - margin, marks[-1] + margin]
+            return np.asarray(np.interp(np.asarray(at, float), ends, [start, end]).round(1))
 
         return (lambda v: pixels(scale(v))), list(zip(pixels(marks).tolist(), labels, strict=True))
 

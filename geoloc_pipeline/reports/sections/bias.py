@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 import polars as pl
 
 from geoloc_pipeline.evaluation.breakdowns import accuracy_by_group

@@ -70,8 +70,8 @@ def _streets(places: pl.LazyFrame, view: maps.View) -> tuple[Markup, Markup]:
     """The gazetteer's shapes, and the names of its districts. If they are too many, the most detailed are kept."""
     rows = places.select("name", "kind", "lat", "lon", "geometry", size=pl.col("geometry").bin.size()).collect()
     xy = view.place(points(rows))[0]
-    near = (np.abs(xy / (maps.WIDTH, view.height) - 0.5) < 0.8).all(axis=1)
-    rows = rows.filter(pl.Series(near), pl.col("size") < MAX_BYTES / 4).sort("size", "name", descending=[True, False])
+    near = np.abs(xy / (maps.WIDTH, view.height) - 0.5).max(axis=1) < 0.8
+    rows = rows.filter(near, pl.col("size") < MAX_BYTES / 4).sort("size", "name", descending=[True, False])
     kinds = {
         kind: rows.filter(kind=kind).head(most).filter(pl.col("size").cum_sum() <= MAX_BYTES)
         for kind, most in DRAWN.items()
