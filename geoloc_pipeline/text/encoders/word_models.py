@@ -76,6 +76,8 @@ def _paragraph_vectors(model: Any, texts: pl.Series) -> NDArray[np.float32]:
         step = doc2vec_inner.train_document_dbow
     vectors = np.zeros((len(texts), model.dv.vector_size), np.float32)
     frozen = {"learn_words": False, "learn_hidden": False, "doctags_lockf": np.ones(1, np.float32)}
+    # gensim frees the scratch rows that it makes itself before it uses them.
+    frozen |= {name: np.zeros(model.layer1_size, np.float32) for name in ("work", "neu1")[: 2 if model.dm else 1]}
     rates = np.linspace(model.alpha, model.min_alpha, INFERENCE_EPOCHS)
     for row, words in enumerate(track(word_lists(texts).to_list(), "Inferring paragraph vectors")):
         model.random.seed(zlib.crc32(" ".join(words).encode()))
