@@ -1,0 +1,53 @@
+"""Accuracy of MGFGCN and its baselines on GeoText-3790 in GEOLOC_DATA, pooled over the five folds.
+
+python benchmarks/baselines.py [--methods docsim gcn] [--keep FOLDER]
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import polars as pl
+from harness import data, measure, print_table
+
+from geoloc_pipeline.evaluation.users import scores, with_errors
+from geoloc_pipeline.home import find_lake
+from geoloc_pipeline.lake.store import Lake
+from geoloc_pipeline.lake.tables import Published
+
+METHODS = ["hier_lr", "mlp4geo", "docsim", "locwords", "mixnet", "madcel_w", "gcn_lp", "gcn", "sgc4geo", "mgfgcn"]
+FOLD = """
+[datasets.geotext{fold}]
+preset = "geotext"
+posts = "$GEOLOC_DATA/geotext/user_info.*.gz"
+splits = "$GEOLOC_DATA/geotext/splits/fold{fold}.csv"
+methods = {methods}
+"""
+
+
+def pooled(folder: Path, methods: list[str]) -> None:
+    """Run every fold, and score each method on all accounts at once: each is tested in one fold."""
+    folder.mkdir(exist_ok=True)
+    (folder / "geoloc.toml").write_text("".join(FOLD.format(fold=fold, methods=methods) for fold in range(5)))
+    measure(["geoloc", "run", "--accept"], folder)
+    folds = [Published(Lake(find_lake(folder)).store(f"geotext{fold}")) for fold in range(5)]
+    placed = pl.concat(with_errors(fold["user_locations"].collect(), fold["homes"].collect()) for fold in folds)
+    rows = []
+    for method in methods:
+        test, dev = (dict(scores(placed.filter(method=method, split=split))) for split in ("test", "dev"))
+        near, distances = test["acc_at_161"], (f"{test[name].value:.0f}" for name in ("mean_km", "median_km"))
+        shares = (f"{100 * found.value:.1f}" for found in (test["coverage"], dev["acc_at_161"]))
+        rows.append(
+            [method, f"{100 * near.value:.1f} ({100 * near.low:.1f} to {100 * near.high:.1f})", *distances, *shares]
+        )
+    print_table(["Method", "Acc@161", "Mean km", "Median km", "Coverage", "Acc@161 on dev"], rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--methods", nargs="+", default=METHODS)
+    parser.add_argument("--keep", type=Path, help="Make the project here, replacing its geoloc.toml, and keep its lake")
+    arguments = parser.parse_args()
+    data()
+    with tempfile.TemporaryDirectory() as scratch:
+        pooled(arguments.keep or Path(scratch), arguments.methods)

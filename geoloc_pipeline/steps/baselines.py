@@ -1,0 +1,58 @@
+"""The baselines of MGFGCN's paper, and the tables that only they read."""
+
+from collections.abc import Iterator
+
+from geoloc_pipeline.lake.schemas import baselines as tables
+from geoloc_pipeline.project import Dataset
+from geoloc_pipeline.steps.step import Method, Step, Topic
+from geoloc_pipeline.text.keywords import TextSettings, features, vocabulary
+from geoloc_pipeline.users.baselines.bag import BagSettings
+from geoloc_pipeline.users.baselines.docsim import DocSimSettings, docsim
+from geoloc_pipeline.users.baselines.gcn import GcnSettings, gcn
+from geoloc_pipeline.users.baselines.hier_lr import HierLrSettings, hier_lr
+from geoloc_pipeline.users.baselines.locwords import LocWordsSettings, locwords
+from geoloc_pipeline.users.baselines.madcel_w import MadcelSettings, madcel_w
+from geoloc_pipeline.users.baselines.mixnet import MixNetSettings, mixnet
+from geoloc_pipeline.users.baselines.mlp4geo import Mlp4GeoSettings, mlp4geo
+from geoloc_pipeline.users.baselines.paragraphs import ParagraphSettings, paragraph_vectors
+from geoloc_pipeline.users.baselines.sgc4geo import Sgc4GeoSettings, sgc4geo
+from geoloc_pipeline.users.classifier import TRAINED
+
+
+def stages(dataset: Dataset) -> Iterator[Step]:
+    """The bag of words, made as MGFGCN's keywords are but ranked by use, and the Doc2Vec vectors."""
+    text = dataset.section("text", TextSettings)
+    yield Step(
+        vocabulary,
+        {"bag_vocabulary": tables.BagVocabulary},
+        params={"text": text, "size": dataset.section("bag", BagSettings).words, "by": "accounts"},
+        per_fit=True,
+    )
+    yield Step(
+        features,
+        {"bag_features": tables.BagFeatures},
+        params={"text": text},
+        inputs={"vocabulary": "bag_vocabulary"},
+        per_fit=True,
+    )
+    yield Step(
+        paragraph_vectors,
+        {"paragraph_vectors": tables.ParagraphVectors},
+        params={"settings": dataset.section("paragraphs", ParagraphSettings)},
+    )
+
+
+TOPIC = Topic(
+    stages,
+    settings={"bag": BagSettings, "paragraphs": ParagraphSettings},
+    methods={
+        "hier_lr": Method("users", hier_lr, HierLrSettings, TRAINED),
+        "mlp4geo": Method("users", mlp4geo, Mlp4GeoSettings, TRAINED),
+        "docsim": Method("users", docsim, DocSimSettings),
+        "locwords": Method("users", locwords, LocWordsSettings),
+        "mixnet": Method("users", mixnet, MixNetSettings, TRAINED),
+        "madcel_w": Method("users", madcel_w, MadcelSettings),
+        "gcn": Method("users", gcn, GcnSettings, TRAINED),
+        "sgc4geo": Method("users", sgc4geo, Sgc4GeoSettings, TRAINED),
+    },
+)
