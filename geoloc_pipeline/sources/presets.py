@@ -85,12 +85,13 @@ def apply_preset(declared: Table) -> Table:
             raise ValueError(
                 f"there is no preset {name!r}; expected sample, geotext, twitter-us, brightkite or gowalla"
             )
-    return _laid_over(preset, declared)
+    return laid_over(preset, declared)
 
 
-def _laid_over(under: Table, over: Table) -> Table:
+def laid_over(under: Table, over: Table) -> Table:
+    """Two tables merged key by key, however deep. The upper one wins."""
     merged = under | over
     for key in under.keys() & over.keys():
         if isinstance(under[key], dict) and isinstance(over[key], dict) and not ORIGINS & over[key].keys():
-            merged[key] = _laid_over(under[key], over[key])
+            merged[key] = laid_over(under[key], over[key])
     return merged
