@@ -9,7 +9,6 @@ from pathlib import Path
 import polars as pl
 
 from geoloc_pipeline.errors import InputError, LakeError, SettingsError
-from geoloc_pipeline.evaluation.users import ScoringSettings
 from geoloc_pipeline.graphs.matrices import nodes
 from geoloc_pipeline.lake import tables
 from geoloc_pipeline.lake.forgotten import Forgotten
@@ -35,6 +34,7 @@ from geoloc_pipeline.users.fusion.newcomers import with_posts
 from geoloc_pipeline.users.fusion.placing import place_with
 from geoloc_pipeline.users.labels import final_labels
 from geoloc_pipeline.users.locations import named
+from geoloc_pipeline.users.scoring import ScoringSettings
 
 Rows = pl.DataFrame | str | os.PathLike[str]
 Folder = str | os.PathLike[str] | None

@@ -76,6 +76,8 @@ class Project(Settings):
     """When the schedule rebuilds every dataset, as a cron expression. Empty turns it off."""
     timezone: str = "UTC"
     """The schedule's time zone."""
+    cluster: str | None = None
+    """The address of a Dask scheduler to run on, such as `tcp://scheduler:8786`. Needs the `cluster` extra."""
     keep_releases: int | None = Field(None, ge=1)
     """Each run prunes all but this many of a dataset's newest releases. Default: keep all until `geoloc prune`."""
     spare_days: float = Field(7, ge=0)

@@ -1,8 +1,12 @@
+import contextlib
 import os
 import random
 import shutil
+import signal
+import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import polars as pl
@@ -61,6 +65,12 @@ class ProjectFolder:
     def sql(self, query) -> pl.DataFrame:
         with connect(self.lake) as connection:
             return connection.sql(query).pl()
+
+    def contents(self, dataset="towns"):
+        """The rows of every table that the catalog shows for a dataset."""
+        with connect(self.lake) as connection:
+            names = connection.sql(f"SELECT view_name FROM duckdb_views WHERE schema_name = '{dataset}'").fetchall()
+            return {name: connection.sql(f"FROM {dataset}.{name}").fetchall() for (name,) in names}
 
     def table(self, name) -> pl.DataFrame:
         return self.sql(f"FROM {name}")
@@ -134,3 +144,41 @@ def _built_towns(make_towns):
 def towns(_built_towns, tmp_path):
     """A test's own copy of that project, after one run."""
     return _built_towns.copy(tmp_path / "towns")
+
+
+@pytest.fixture
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+@pytest.fixture
+def background():
+    """Starts an installed command in a process group of its own, which ends with the test."""
+    started = []
+
+    def start(program, *arguments, **options):
+        command = [Path(sys.executable).with_name(program), *map(str, arguments)]
+        started.append(subprocess.Popen(command, start_new_session=True, **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+@pytest.fixture(scope="session")
+def eventually():
+    """Waits for a condition to give something true, and returns that."""
+
+    def wait(condition, seconds=180):
+        deadline = time.monotonic() + seconds
+        while not (found := condition()):
+            assert time.monotonic() < deadline, "timed out"
+            time.sleep(0.1)
+        return found
+
+    return wait

@@ -21,6 +21,7 @@ from geoloc_pipeline.steps.plan import Node, Plan
 from geoloc_pipeline.steps.publishing import release
 from geoloc_pipeline.steps.runner import Outcome, check_names, materialize
 
+DEVICE_TAG = "geoloc/device"
 REGRESSION_CHECK = "not_much_worse"
 
 
@@ -47,7 +48,7 @@ class _Group:
             metadata=metadata,
         )
 
-    def asset(self, specs: list[dg.AssetSpec], checks: dict[str, list[str]]) -> Any:
+    def asset(self, specs: list[dg.AssetSpec], checks: dict[str, list[str]], device: str = "cpu") -> Any:
         """The decorator for one step. Any of its tables can be selected alone."""
         return dg.multi_asset(
             name=specs[0].key.to_python_identifier(),
@@ -58,6 +59,7 @@ class _Group:
                 for check in names
             ],
             can_subset=True,
+            op_tags={DEVICE_TAG: device},
             required_resource_keys={"lake"},
         )
 
@@ -95,7 +97,7 @@ def _tables(group: _Group, node: Node) -> dg.AssetsDefinition:
                 passed=passed, asset_key=check.asset_key, check_name=check.name, description=message
             )
 
-    return group.asset(specs, check_names(node))(tables)  # type: ignore[no-any-return]
+    return group.asset(specs, check_names(node), node.device)(tables)  # type: ignore[no-any-return]
 
 
 def _release(group: _Group, plan: Plan) -> dg.AssetsDefinition:

@@ -1,5 +1,6 @@
 """A project's Dagster definitions."""
 
+from importlib.util import find_spec
 from typing import Any
 
 import dagster as dg
@@ -10,10 +11,10 @@ from geoloc_pipeline.defs.session import session_resource
 from geoloc_pipeline.errors import SettingsError
 from geoloc_pipeline.home import PROJECT_FILE
 from geoloc_pipeline.project import Project
-from geoloc_pipeline.steps.plan import plan
+from geoloc_pipeline.steps.plan import Plan, plan
 
 
-def build_definitions(project: Project) -> dg.Definitions:
+def build_definitions(project: Project, lake: dg.ResourceDefinition | None = None) -> dg.Definitions:
     """Assets for every dataset, a job that rebuilds them all, and its nightly schedule."""
     plans = {name: plan(name, dataset) for name, dataset in project.datasets.items()}
     rebuild = dg.define_asset_job("rebuild", description="Brings every dataset up to date; fresh tables are skipped.")
@@ -21,10 +22,19 @@ def build_definitions(project: Project) -> dg.Definitions:
         assets=[asset for name in plans for asset in dataset_assets(name, project.datasets[name], plans[name])],
         jobs=[rebuild, *([experiments_job(project)] if project.experiments else [])],
         schedules=[_nightly(project, rebuild)] if project.nightly else [],
-        resources={"lake": session_resource(project, plans)},
-        # A process for each step would cost ten times the steps themselves on a small dataset.
-        executor=dg.in_process_executor,
+        resources={"lake": lake or session_resource(project, plans)},
+        executor=_executor(project, plans),
     )
+
+
+def _executor(project: Project, plans: dict[str, Plan]) -> dg.ExecutorDefinition:
+    if not project.cluster:
+        return dg.in_process_executor  # A process for each step would cost ten times the steps on a small dataset.
+    if not find_spec("dagster_dask"):
+        raise SettingsError(f"{PROJECT_FILE}: cluster: it needs Dask. Install geoloc with the extra `cluster`.")
+    from geoloc_pipeline.defs.cluster import cluster_executor
+
+    return cluster_executor(project, plans)
 
 
 def _nightly(project: Project, job: Any) -> dg.ScheduleDefinition:

@@ -6,7 +6,7 @@ import warnings
 from contextlib import chdir
 from importlib.resources import files
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import dagster as dg
 
@@ -16,8 +16,10 @@ from geoloc_pipeline.errors import SettingsError
 from geoloc_pipeline.home import PROJECT_VARIABLE
 from geoloc_pipeline.lake.records import replace_file
 from geoloc_pipeline.lake.store import Lake
+from geoloc_pipeline.progress import log
 from geoloc_pipeline.project import Project
 
+Result = dg.ExecuteInProcessResult | dg.JobExecutionResult
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -31,8 +33,8 @@ def dagster_home(project: Project) -> Path:
     return project.root / ".dagster"
 
 
-def run(project: Project, selection: str = "*", *, accept: bool = False) -> dg.ExecuteInProcessResult:
-    """Materialise a selection of assets in this process, and record the run in the project's history."""
+def run(project: Project, selection: str = "*", *, accept: bool = False) -> Result:
+    """Materialise a selection of assets, and record the run in the project's history."""
     Lake(project.lake_path)  # A newer format is refused before anything is written.
     definitions = build_definitions(project)
     try:
@@ -45,16 +47,18 @@ def run(project: Project, selection: str = "*", *, accept: bool = False) -> dg.E
     home = dagster_home(project)
     # Settings of storage and of models hold paths relative to the project.
     with chdir(project.root), dg.DagsterInstance.from_config(str(home)) as instance:
-        return definitions.resolve_job_def("rebuild").execute_in_process(
-            run_config=QUIET,
-            instance=instance,
-            asset_selection=sorted(keys),
-            tags={ACCEPT_TAG: "true"} if accept else {},
-            raise_on_error=False,
-        )
+        options: dict[str, Any] = {"run_config": QUIET, "asset_selection": sorted(keys), "raise_on_error": False}
+        options["tags"] = {ACCEPT_TAG: "true"} if accept else {}
+        if not project.cluster:
+            return definitions.resolve_job_def("rebuild").execute_in_process(instance=instance, **options)
+        from geoloc_pipeline.defs import cluster
+
+        cluster.has_gpu(project)  # A cluster that is not ready fails here, with a plain message.
+        log.info("Running on %s; `geoloc ui` shows each step's progress", project.cluster)
+        return dg.execute_job(cluster.reconstructable(project, on_worker=False), instance, **options)
 
 
-def failures(result: dg.ExecuteInProcessResult) -> list[str]:
+def failures(result: Result) -> list[str]:
     """What went wrong in a run, in the words of each failed check and step."""
     failed = [check for check in result.get_asset_check_evaluations() if not check.passed]
     found = [f"{c.asset_key.to_user_string()} failed the check {c.check_name}: {c.description}" for c in failed]

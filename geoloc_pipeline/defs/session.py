@@ -26,6 +26,11 @@ class Session:
     settled: set[str] = field(default_factory=set)
     """Datasets that need no release when the run ends: theirs was tried, or a step failed."""
 
+    @classmethod
+    def of(cls, project: Project, run: dg.DagsterRun) -> "Session":
+        """A run's session, before any lock is taken."""
+        return cls(project, run.run_id, accept=run.tags.get(ACCEPT_TAG) == "true")
+
     def store(self, dataset: str) -> Store:
         """A dataset's part of the lake."""
         return Lake(self.project.lake_path).store(dataset)
@@ -34,7 +39,7 @@ class Session:
 @contextmanager
 def open_session(project: Project, plans: dict[str, Plan], run: dg.DagsterRun) -> Iterator[Session]:
     """Hold the run's datasets from its first step to its last, and leave the lake ready to query."""
-    session = Session(project, run.run_id, accept=run.tags.get(ACCEPT_TAG) == "true")
+    session = Session.of(project, run)
     keys = [*(run.asset_selection or ()), *(check.asset_key for check in run.asset_check_selection or ())]
     # In a fixed order, so that two runs cannot each hold what the other waits for.
     names = sorted(plans.keys() & {key.path[0] for key in keys} if keys else plans)

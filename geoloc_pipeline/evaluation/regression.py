@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from geoloc_pipeline.evaluation.users import NEAR_KM, with_errors
+from geoloc_pipeline.evaluation.users import with_errors
+from geoloc_pipeline.users.scoring import NEAR_KM
 
 
 def not_much_worse(

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pydantic import Field
 
 from geoloc_pipeline.evaluation.bootstrap import Score, median, score
 from geoloc_pipeline.evaluation.counts import count_scores
@@ -13,17 +12,9 @@ from geoloc_pipeline.geo.cities import reverse_geocode
 from geoloc_pipeline.geo.distance import haversine_km
 from geoloc_pipeline.geo.regions import points
 from geoloc_pipeline.lake.schemas.results import Metrics
-from geoloc_pipeline.settings import Settings
+from geoloc_pipeline.users.scoring import NEAR_KM, ScoringSettings
 
-NEAR_KM = 161.0
 CALIBRATION_BINS = 10
-
-
-class ScoringSettings(Settings):
-    """What counts as near."""
-
-    near_km: float = Field(NEAR_KM, gt=0)
-    """`confidence` is the probability that the home is within this distance. Lower it for a single metro area."""
 
 
 def with_errors(locations: pl.DataFrame, homes: pl.DataFrame) -> pl.DataFrame:

@@ -2,7 +2,9 @@
 
 import csv
 import json
+import math
 import re
+from decimal import Decimal
 from itertools import chain
 from typing import TextIO
 
@@ -11,6 +13,7 @@ import duckdb
 from geoloc_pipeline.errors import LakeError
 from geoloc_pipeline.lake.catalog import refresh_catalog
 from geoloc_pipeline.lake.store import Lake
+from geoloc_pipeline.progress import log
 
 BATCH_ROWS = 10_000
 FORMULA = re.compile(r"[=+\-@\t\r]")
@@ -20,7 +23,10 @@ def connect(lake: Lake) -> duckdb.DuckDBPyConnection:
     """A read-only connection to the lake as it is published now, with times in UTC."""
     if not lake.stores():
         raise LakeError(f"The lake in {lake.path} is empty. Run `geoloc run` first.")
-    refresh_catalog(lake)
+    try:
+        refresh_catalog(lake)
+    except (OSError, duckdb.IOException, duckdb.TransactionException) as error:  # A full disk, or a read-only lake.
+        log.warning("The catalog could not be refreshed, so it may show an earlier release: %s", error)
     # Attached, since DuckDB would hand a process that still has the old file open that same old catalog.
     connection = duckdb.connect()
     connection.execute("ATTACH '" + str(lake.catalog).replace("'", "''") + "' AS lake (READ_ONLY); USE lake")
@@ -43,11 +49,18 @@ def print_result(connection: duckdb.DuckDBPyConnection, query: str, style: str, 
             else:
                 out.write("[")
                 for place, row in enumerate(rows):
-                    record = json.dumps(dict(zip(names, row, strict=True)), default=str, ensure_ascii=False)
-                    out.write(",\n" * bool(place) + record)
+                    record = dict(zip(names, map(_as_json, row), strict=True))
+                    out.write(",\n" * bool(place) + json.dumps(record, default=str, ensure_ascii=False))
                 out.write("]\n")
     except duckdb.Error as error:
         raise LakeError(str(error)) from None
+
+
+def _as_json(value: object) -> object:
+    """JSON has no decimal type, and no way to write NaN or infinity."""
+    if isinstance(value, Decimal | float):
+        return float(value) if math.isfinite(value) else None
+    return value
 
 
 def _as_text(value: object) -> object:

@@ -4,6 +4,7 @@ import hashlib
 import tempfile
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -14,7 +15,8 @@ from geoloc_pipeline.lake import tables
 from geoloc_pipeline.lake.forgotten import Forgotten
 from geoloc_pipeline.lake.records import Head
 from geoloc_pipeline.lake.store import Store
-from geoloc_pipeline.progress import log, track
+from geoloc_pipeline.parallel import spread
+from geoloc_pipeline.progress import log
 from geoloc_pipeline.sources.spec import Folders
 from geoloc_pipeline.steps.keys import code_key
 from geoloc_pipeline.steps.step import Source, Verdict
@@ -54,10 +56,11 @@ def ingest(source: Source, store: Store, root: Path, run_id: str) -> Head:
         for path in source.spec.files(Folders(root, root / FETCHED / store.name))
     }
 
-    current = {
-        name: replace(_refresh(source, store, path, name, reader, known.get(name)), named=name in named)
-        for name, path in track(paths.items(), f"reading {source.name}")
-    }
+    current = {name: known[name] for name, path in paths.items() if _untouched(path, reader, known.get(name))}
+    changed = [(name, path, known.get(name)) for name, path in paths.items() if name not in current]
+    read = spread(partial(_refresh, source, store, reader), changed, f"reading {source.name}")
+    current |= {name: seen for (name, _, _), seen in zip(changed, read, strict=True)}
+    current = {name: replace(seen, named=name in named) for name, seen in current.items()}
     digests = {seen.sha256 for seen in current.values()}
     archived = {
         name: seen
@@ -90,10 +93,14 @@ def _label(path: Path, root: Path) -> str:
     return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 
 
-def _refresh(source: Source, store: Store, path: Path, name: str, reader: str, seen: Seen | None) -> Seen:
+def _untouched(path: Path, reader: str, seen: Seen | None) -> bool:
     status = path.stat()
-    if seen and (seen.size, seen.mtime_ns, seen.reader) == (status.st_size, status.st_mtime_ns, reader):
-        return seen
+    return seen is not None and (seen.size, seen.mtime_ns, seen.reader) == (status.st_size, status.st_mtime_ns, reader)
+
+
+def _refresh(source: Source, store: Store, reader: str, changed: tuple[str, Path, Seen | None]) -> Seen:
+    name, path, seen = changed
+    status = path.stat()
     with path.open("rb") as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     if seen and (seen.sha256, seen.reader) == (sha256, reader):

@@ -34,6 +34,11 @@ class Node:
         """The tables that it makes."""
         return _outputs(self.step)
 
+    @property
+    def device(self) -> str:
+        """Where its settings ask it to train."""
+        return getattr(self.step.params.get("settings") if isinstance(self.step, Step) else None, "device", "cpu")
+
 
 @dataclass(frozen=True)
 class Plan:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from geoloc_pipeline.evaluation.users import ScoringSettings, users_metrics
+from geoloc_pipeline.evaluation.users import users_metrics
 from geoloc_pipeline.geo.regions import RegionSettings, regions
 from geoloc_pipeline.graphs.mentions import GraphSettings, edges
 from geoloc_pipeline.lake.schemas import text as text_tables
@@ -24,6 +24,7 @@ from geoloc_pipeline.users.fusion.method import EXTRAS, fusion
 from geoloc_pipeline.users.labels import labels
 from geoloc_pipeline.users.locations import accounts, user_locations
 from geoloc_pipeline.users.mgfgcn import MgfgcnSettings, mgfgcn
+from geoloc_pipeline.users.scoring import ScoringSettings
 
 
 def no_test_label(labels: pl.DataFrame, splits: pl.DataFrame) -> Verdict:

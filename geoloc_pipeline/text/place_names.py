@@ -1,6 +1,6 @@
 """Names of towns and states in posts and profiles. Many are everyday words too; fusion learns which to believe."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -8,7 +8,7 @@ import polars as pl
 from geoloc_pipeline.geo.cities import cities
 from geoloc_pipeline.geo.names import fold, place_names, qualifiers
 from geoloc_pipeline.sources.geonames import cached
-from geoloc_pipeline.text.tokens import NOISE, pieces, post_batches
+from geoloc_pipeline.text.tokens import NOISE, in_batches, pieces
 
 MAX_WORDS = 3
 MIN_POPULATION = 1000
@@ -115,20 +115,20 @@ def likely_names(terms: pl.DataFrame, accounts: int) -> pl.Series:
 
 def names_in(posts: pl.LazyFrame, roster: pl.DataFrame, keys: pl.Series) -> pl.DataFrame:
     """The names in each account's posts and profile, counted by the word before them."""
-
-    def counted(texts: pl.DataFrame, source: str) -> pl.DataFrame:
-        names = spot(texts["text"], keys)
-        names = names.with_columns(node=texts["node"].gather(names["row"]), source=pl.lit(source), times=pl.lit(1))
-        return summed(names)
-
-    def summed(names: pl.DataFrame) -> pl.DataFrame:
-        groups = names.group_by("node", "source", "key", pl.col("before").fill_null(""))
-        return groups.agg(pl.col("times", "capitalised", "capitals").cast(pl.Int32).sum())
-
     profiles = roster.select(node=pl.int_range(pl.len(), dtype=pl.Int32), text="profile_location").drop_nulls()
-    parts = [counted(profiles, "profile"), *(counted(batch, "posts") for batch in post_batches(posts, roster))]
-    names = summed(pl.concat(parts)).sort("node", "source", "key", "before")
+    parts = [_counted(keys, "profile", profiles), *in_batches(partial(_counted, keys, "posts"), posts, roster)]
+    names = _summed(pl.concat(parts)).sort("node", "source", "key", "before")
     return names.with_columns(user_id=roster["user_id"].gather(names["node"])).drop("node")
+
+
+def _counted(keys: pl.Series, source: str, texts: pl.DataFrame) -> pl.DataFrame:
+    names = spot(texts["text"], keys)
+    return _summed(names.with_columns(node=texts["node"].gather(names["row"]), source=pl.lit(source), times=1))
+
+
+def _summed(names: pl.DataFrame) -> pl.DataFrame:
+    groups = names.group_by("node", "source", "key", pl.col("before").fill_null(""))
+    return groups.agg(pl.col("times", "capitalised", "capitals").cast(pl.Int32).sum())
 
 
 def named_places(posts: pl.LazyFrame, roster: pl.DataFrame, terms: pl.DataFrame) -> pl.DataFrame:

@@ -1,15 +1,18 @@
 """Posts as words: which account uses which, and how often."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from geoloc_pipeline.graphs.matrices import incidence, to_rows
-from geoloc_pipeline.progress import track
+from geoloc_pipeline.graphs.matrices import incidence, nodes, to_rows
+from geoloc_pipeline.parallel import spread
+
+T = TypeVar("T")
 
 BATCH_POSTS = 500_000
 MIN_ACCOUNTS = 2
@@ -58,16 +61,20 @@ class Pieces(NamedTuple):
 def pieces(texts: pl.Series) -> Pieces:
     """The pieces of texts, none of which is null."""
     split = texts.str.split(" ")
-    coded = split.explode(empty_as_null=False).to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode()
     starts = np.concatenate([[0], split.list.len().to_numpy().cumsum()]).astype(np.int32)
-    return Pieces(pl.Series(coded.dictionary), coded.indices.to_numpy(), starts)
+    return Pieces(*_coded(split.explode(empty_as_null=False)), starts)
 
 
-def post_batches(posts: pl.LazyFrame, roster: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """The posts' `text`, with their author's `node`, a bounded number at a time."""
-    rows = roster.lazy().select("user_id", node=pl.int_range(pl.len(), dtype=pl.Int32))
-    batches = posts.select("user_id", "text").join(rows, on="user_id").select("node", "text")
-    return track(batches.collect_batches(chunk_size=BATCH_POSTS), "batches of posts")
+def in_batches(work: Callable[[pl.DataFrame], T], posts: pl.LazyFrame, roster: pl.DataFrame) -> Iterator[T]:
+    """What `work` gives for each batch of posts, which has their `text` and their author's `node`."""
+    starts = range(0, posts.select(pl.len()).collect().item(), BATCH_POSTS)
+    batches = [posts.select("user_id", "text").slice(start, BATCH_POSTS) for start in starts]
+    return spread(partial(_on_batch, work, roster.select("user_id")), batches, "batches of posts")
+
+
+def _on_batch(work: Callable[[pl.DataFrame], T], roster: pl.DataFrame, posts: pl.LazyFrame) -> T:
+    batch = posts.collect()
+    return work(batch.select("text", node=nodes(roster, batch["user_id"])).filter(pl.col("node") >= 0))
 
 
 def count_words(posts: pl.LazyFrame, roster: pl.DataFrame) -> tuple[pl.Series, sparse.csr_array]:
@@ -75,26 +82,33 @@ def count_words(posts: pl.LazyFrame, roster: pl.DataFrame) -> tuple[pl.Series, s
     dictionary = pl.Categories.random()
     numbered = pl.Series(dtype=pl.Categorical(dictionary))  # The numbers of words last while some series has this type.
     sums: list[sparse.csr_array] = []
-    for batch in post_batches(posts, roster):
-        sums.append(_count_batch(batch, len(roster), numbered.dtype))
+    for names, counts in in_batches(partial(_count_batch, len(roster)), posts, roster):
+        codes = names.cast(numbered.dtype).to_physical().to_numpy().astype(np.int32)
+        shape = len(roster), codes.max(initial=-1) + 1
+        sums.append(sparse.csr_array((counts.data, codes[counts.indices], counts.indptr), shape))
         # Adding matrices of like size keeps the work near linear.
         while len(sums) > 1 and sums[-2].nnz <= 2 * sums[-1].nnz:
             sums.append(_added(sums.pop(), sums.pop()))
-    counts = sparse.csr_array((len(roster), 0), dtype=np.float32)
+    counts = sums.pop() if sums else sparse.csr_array((len(roster), 0), dtype=np.float32)
     while sums:
         counts = _added(counts, sums.pop())
     return dictionary.to_series().head(counts.shape[1]), counts
 
 
-def _count_batch(batch: pl.DataFrame, accounts: int, codes: pl.DataType) -> sparse.csr_array:
+def _count_batch(accounts: int, batch: pl.DataFrame) -> tuple[pl.Series, sparse.csr_array]:
     distinct, ids, starts = pieces(batch["text"])
     by_post = sparse.csr_array((np.ones(len(ids), np.float32), ids, starts), (len(batch), len(distinct)))
     found = words(distinct)
-    terms = found["term"].cast(codes).to_physical().to_numpy().astype(np.int32)
-    where, shape = (found["row"].to_numpy().astype(np.int32), terms), (len(distinct), terms.max(initial=-1) + 1)
-    by_piece = sparse.csr_array((np.ones(len(terms), np.float32), where), shape)
+    names, terms = _coded(found["term"])
+    where = found["row"].to_numpy().astype(np.int32), terms
+    by_piece = sparse.csr_array((np.ones(len(terms), np.float32), where), (len(distinct), len(names)))
     authors = incidence(batch["node"].to_numpy(), np.arange(len(batch)), (accounts, len(batch)))
-    return authors @ (by_post @ by_piece)
+    return names, (authors @ by_post) @ by_piece
+
+
+def _coded(texts: pl.Series) -> tuple[pl.Series, NDArray[np.int32]]:
+    coded = texts.to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode()
+    return pl.Series(coded.dictionary), coded.indices.to_numpy()
 
 
 def _added(a: sparse.csr_array, b: sparse.csr_array) -> sparse.csr_array:

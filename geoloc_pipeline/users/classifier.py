@@ -15,6 +15,7 @@ from geoloc_pipeline.graphs.matrices import nodes
 from geoloc_pipeline.lake.schemas.results import Curve, Model
 from geoloc_pipeline.progress import track
 from geoloc_pipeline.settings import Settings
+from geoloc_pipeline.users.scoring import NEAR_KM
 
 if TYPE_CHECKING:
     import torch
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
 TRAINED = {"model": Model, "curve": Curve}
 """The `extras` of a method that returns a Fit."""
-CLOSE_KM = 161.0
 
 Device = Literal["auto", "cpu", "cuda"]
 
@@ -67,7 +67,7 @@ def torch_device(name: Device) -> "torch.device":
 
 def closeness(error_km: NDArray[np.float64]) -> float:
     """The score on dev: Acc@161 with a soft edge, which is steadier on a few hundred accounts."""
-    return float(np.mean(1 / (1 + (error_km / CLOSE_KM) ** 2)))
+    return float(np.mean(1 / (1 + (error_km / NEAR_KM) ** 2)))
 
 
 def fit_network(

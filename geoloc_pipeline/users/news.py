@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from geoloc_pipeline.evaluation.users import ScoringSettings
 from geoloc_pipeline.geo.distance import haversine_km
 from geoloc_pipeline.geo.regions import points
+from geoloc_pipeline.users.scoring import ScoringSettings
 
 PRIOR_ACCOUNTS = 10
 """Known homes correct the confidence as if this many accounts had already borne it out."""

@@ -5,8 +5,9 @@ from scipy import stats
 
 from geoloc_pipeline.evaluation import bootstrap
 from geoloc_pipeline.evaluation.regression import not_much_worse
-from geoloc_pipeline.evaluation.users import ScoringSettings, calibration_error, users_metrics
+from geoloc_pipeline.evaluation.users import calibration_error, users_metrics
 from geoloc_pipeline.users.locations import named
+from geoloc_pipeline.users.scoring import ScoringSettings
 
 AUSTIN, DALLAS, BOSTON = (30.267, -97.743), (32.783, -96.807), (42.358, -71.060)
 

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 from scipy import sparse
 
-from geoloc_pipeline.evaluation.users import ScoringSettings
 from geoloc_pipeline.news.evidence import NewsSettings, local_weights, news_evidence
 from geoloc_pipeline.users.news import news
+from geoloc_pipeline.users.scoring import ScoringSettings
 
 AUSTIN, SEATTLE = 4671654, 5809844
 START = datetime(2020, 1, 1, tzinfo=UTC)

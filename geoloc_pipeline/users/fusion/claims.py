@@ -80,7 +80,12 @@ def find_claims(
         traits += [pl.col("resolved"), pl.col("share_of_text")]
     values = claims.select(trait.cast(pl.Float32).alias(str(place)) for place, trait in enumerate(traits))
     guess = claims.select((locals_ / (pl.col("all_locals") + 2 * pl.col("users"))).log().clip(-6).cast(pl.Float32))
-    return Claims(claims["node"].to_numpy(), points(claims), claims["is_state"].to_numpy(), Traits(values.to_numpy(), guess.to_series().to_numpy()))
+    return Claims(
+        claims["node"].to_numpy(),
+        points(claims),
+        claims["is_state"].to_numpy(),
+        Traits(values.to_numpy(), guess.to_series().to_numpy()),
+    )
 
 
 def _profile_traits(roster: pl.DataFrame, claims: pl.DataFrame) -> dict[str, pl.Expr]:

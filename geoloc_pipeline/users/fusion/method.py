@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from geoloc_pipeline.evaluation.users import ScoringSettings
 from geoloc_pipeline.graphs.matrices import nodes
 from geoloc_pipeline.lake.schemas.fusion import Evidence, LikelyCities, Totals
 from geoloc_pipeline.progress import track
@@ -11,6 +10,7 @@ from geoloc_pipeline.users.fusion.clues import Corpus
 from geoloc_pipeline.users.fusion.fitting import FusionSettings, fit
 from geoloc_pipeline.users.fusion.placing import place
 from geoloc_pipeline.users.fusion.totals import Tally
+from geoloc_pipeline.users.scoring import ScoringSettings
 
 EXTRAS = {**TRAINED, "evidence": Evidence, "cities": LikelyCities, "totals": Totals}
 
