@@ -17,6 +17,7 @@ from geoloc_pipeline.reports.contents import SECTIONS
 from geoloc_pipeline.reports.page import render
 from geoloc_pipeline.reports.results import Results
 from geoloc_pipeline.reports.sections.news import news
+from geoloc_pipeline.reports.sections.places import places
 from geoloc_pipeline.reports.sections.regions import coarse_hulls, regions
 from geoloc_pipeline.reports.sections.rejects import rejects
 
@@ -68,6 +69,12 @@ def test_no_person_post_home_or_small_place_is_shown(full, page):
     secrets += ["Fargo", "North Dakota", "Red River Ward", "uffda", *(f"{lat:.4f}" for lat in homes["lat"])]
     assert [secret for secret in secrets if secret in page] == []
     assert all(shown in page for shown in ("Austin", "Texas", "slang0x", "is not district, street or poi"))
+
+
+def test_one_metro_is_shown_by_its_cities(tables):
+    texas = tables["place_counts"].filter(state="Texas")
+    assert "Largest metro areas" in page_of(tables, [places])
+    assert "Largest cities" in page_of({"place_counts": texas}, [places])
 
 
 def test_a_word_needs_five_users_in_its_region(tables):
@@ -138,7 +145,7 @@ def test_confidence_is_judged_at_the_datasets_own_distance(make_towns):
     store = project.lake.store("towns")
     assert 0 < near < 1
     assert Results(Published(store)).hits["slp"].mean() == pytest.approx(near)
-    assert f"<h3>Within 5 km</h3>\n<strong>{near:.1%}" in store.report.read_text(encoding="utf-8")
+    assert f"<h3>Within 5 km</h3><strong>{near:.1%}" in store.report.read_text(encoding="utf-8")
 
 
 def test_a_page_is_written_again_only_when_it_must_be(towns, monkeypatch):

@@ -18,7 +18,7 @@ MAX_BYTES = 1_500_000
 CELLS = (25, 32, 40, 50, 64, 80, 100, 160)
 """Widths of the grid's cells, in units of the map. The finest is taken that hides few documents."""
 SHOWN_SHARE = 0.85
-LABELLED = 30
+LABELLED = 18
 LEAST_KM, SHORES_KM = 3, 60
 """Shores are too rough for a view narrower than SHORES_KM."""
 

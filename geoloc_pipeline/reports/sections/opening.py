@@ -36,7 +36,7 @@ def _accounts(results: Results) -> Iterator[Fact]:
     yield Fact(
         f"Within {results.near_km:g} km",
         percent(right.value),
-        f"of {counted(right.n, f'{results.split} account')} land that near home, by {method}{_detail(right, own)}",
+        f"of {counted(right.n, f'{results.split} account')} land this close to home, by {method}{_detail(right, own)}",
     )
 
 
@@ -51,7 +51,7 @@ def _documents(results: Results) -> Iterator[Fact]:
         yield Fact("Accuracy for documents", "Not measured", "This release scores no documents against coordinates.")
         return
     right = own["within_1km"]
-    story = f"of {counted(right.n, 'document')} land that near their true place{_detail(right, own)}"
+    story = f"of {counted(right.n, 'document')} land this close to their true place{_detail(right, own)}"
     yield Fact("Within 1 km", percent(right.value), story)
 
 

@@ -9,9 +9,9 @@ from geoloc_pipeline.reports import maps
 from geoloc_pipeline.reports.page import Cell, Figure, Row, Section, Table, counted, interval
 from geoloc_pipeline.reports.results import Results
 
-LISTED, LABELLED, DRAWN = 10, 24, 1200
-ONE_METRO = 0.8
-"""With this share of the accounts in one metro, its cities are shown."""
+LISTED, LABELLED, DRAWN = 10, 32, 1200
+CITIES_KM = 400
+"""A map narrower than this shows cities, and not metros."""
 LEAST_KM = 120
 RADII = (3, 44)
 PLURALS = {"city": "cities", "metro": "metro areas", "state": "states"}
@@ -21,9 +21,10 @@ def places(results: Results) -> Section | None:
     """A map and the largest places."""
     if not results.has("place_counts"):
         return None
-    metros = results.tables["place_counts"].filter(level="metro").drop_nulls("place").select("expected").collect()
-    total, largest = float(metros["expected"].sum()), metros["expected"].to_numpy().max(initial=0)
-    level = "city" if largest >= ONE_METRO * total and len(results.places.filter(level="city")) else "metro"
+    placed = results.tables["place_counts"].filter(level="metro").drop_nulls("place")
+    total = placed.select(pl.col("expected").sum()).collect().item()
+    metros, cities = (results.places.filter(level=level) for level in ("metro", "city"))
+    level = "city" if len(cities) and _view(metros).km < CITIES_KM else "metro"
     shown, states = results.places.filter(level=level), results.places.filter(level="state")
     intro = (
         "Counts add known homes to the inferred ones. Where the method gives probabilities, each account is shared "
@@ -33,10 +34,14 @@ def places(results: Results) -> Section | None:
     return Section("Places", "Where the accounts are", intro, blocks)
 
 
+def _view(shown: pl.DataFrame) -> maps.View:
+    return maps.View.around(points(shown), shown["expected"].to_numpy(), LEAST_KM)
+
+
 def _map(shown: pl.DataFrame, level: str, total: float) -> Figure | None:
     if shown.is_empty():
         return None
-    view = maps.View.around(points(shown), shown["expected"].to_numpy(), LEAST_KM)
+    view = _view(shown)
     drawn = shown.filter(view.place(points(shown))[1]).head(DRAWN)
     xy, counts, names = view.place(points(drawn))[0], drawn["expected"].to_numpy(), drawn["place"].to_list()
     radii = np.maximum(RADII[1] * np.sqrt(counts / counts.max(initial=1)), RADII[0]) * (0.6 if view.span > 180 else 1)
