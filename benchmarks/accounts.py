@@ -29,7 +29,8 @@ def declaration(name: str, splits: Path, methods: list[str], more: str = "") -> 
         if name == "brightkite"
         else f'preset = "geotext"\nposts = "{folder}/user_info.*.gz"'
     )
-    return f'[datasets.{name}]\n{inputs}\nsplits = "{splits}"\nmethods = {methods}\nsettings.accounts.only_listed = true\n{more}\n'
+    rest = f'splits = "{splits}"\nmethods = {methods}\nsettings.accounts.only_listed = true\n{more}'
+    return f"[datasets.{name}]\n{inputs}\n{rest}\n"
 
 
 def splits_of(benchmark: str) -> dict[str, Path]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -43,3 +44,16 @@ def find_lake(folder: str | os.PathLike[str] | None = None) -> Path:
     """The project's lake, found without checking the other settings, so that a mistake there blocks no query."""
     root = find_project(folder)
     return expand(str(read_project(root).get("lake", DEFAULT_LAKE)), root)
+
+
+def point_dagster_at_project() -> None:
+    """Name our definitions for `dagster asset` run in a project, unless the user names others.
+
+    That command reads neither workspace.yaml nor pyproject.toml, and reads .env too late, so geoloc_pipeline.pth calls
+    this as Python starts.
+    """
+    options = ("-m", "-f", "--module-name", "--python-file", "--package-name", "--autoload-defs-module-name")
+    named = any(argument.startswith(options) for argument in sys.argv[1:])
+    named = named or bool(os.environ.keys() & {"DAGSTER_PYTHON_FILE", "DAGSTER_PACKAGE_NAME"})
+    if not named and Path(os.environ.get(PROJECT_VARIABLE) or ".", PROJECT_FILE).expanduser().is_file():
+        os.environ.setdefault("DAGSTER_MODULE_NAME", "geoloc_pipeline.definitions")

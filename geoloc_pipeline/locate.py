@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -49,7 +50,11 @@ def locate_accounts(
     an account whose home the dataset knows gets that home. Nothing about the new accounts is stored.
     """
     declared, published = _opened(dataset, project, "fusion_model", "fusion")
-    stored = {field.name: published[field.name].collect() for field in fields(Corpus) if field.name in published}
+    stored: dict[str, Any] = {
+        field.name: published[field.name] if "Lazy" in str(field.type) else published[field.name].collect()
+        for field in fields(Corpus)
+        if field.name in published
+    }
     corpus = Corpus(**stored)
     if corpus.mentions is None and friends is None:
         posts, friends = None, posts

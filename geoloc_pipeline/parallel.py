@@ -1,15 +1,36 @@
-"""Work that can be spread over a cluster. Without one, it is a plain loop."""
+"""Work that is spread over the cores of this machine, or over a cluster."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any, TypeVar
+
+import polars as pl
 
 from geoloc_pipeline.progress import track
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-MAPPER: ContextVar[Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]] = ContextVar("mapper", default=map)
+MOST_THREADS = 6
+"""Each holds a batch in memory."""
+
+
+def _in_threads(work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+    """Polars, Arrow and SciPy let go of the interpreter's lock. No thread runs further ahead than it must."""
+    threads = min(pl.thread_pool_size(), MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[Any]] = deque()
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+MAPPER: ContextVar[Callable[..., Iterable[Any]]] = ContextVar("mapper", default=_in_threads)
 """A run on a cluster sets this while a step runs."""
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import dagster as dg
+from filelock import FileLock
 
 from geoloc_pipeline.defs.build import build_definitions
 from geoloc_pipeline.defs.session import ACCEPT_TAG
@@ -33,6 +34,11 @@ def dagster_home(project: Project) -> Path:
     return project.root / ".dagster"
 
 
+def _instance(home: Path) -> dg.DagsterInstance:
+    with FileLock(home / ".opening.lock"):  # Two first runs would both create the history's tables.
+        return dg.DagsterInstance.from_config(str(home))
+
+
 def run(project: Project, selection: str = "*", *, accept: bool = False) -> Result:
     """Materialise a selection of assets, and record the run in the project's history."""
     Lake(project.lake_path)  # A newer format is refused before anything is written.
@@ -44,9 +50,8 @@ def run(project: Project, selection: str = "*", *, accept: bool = False) -> Resu
         raise SettingsError(f"{selection!r} selects no assets: {error}") from None
     if not keys:
         raise SettingsError(f"{selection!r} selects no assets.")
-    home = dagster_home(project)
     # Settings of storage and of models hold paths relative to the project.
-    with chdir(project.root), dg.DagsterInstance.from_config(str(home)) as instance:
+    with chdir(project.root), _instance(dagster_home(project)) as instance:
         options: dict[str, Any] = {"run_config": QUIET, "asset_selection": sorted(keys), "raise_on_error": False}
         options["tags"] = {ACCEPT_TAG: "true"} if accept else {}
         if not project.cluster:

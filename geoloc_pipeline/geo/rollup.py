@@ -77,7 +77,8 @@ def whole_cities(entries: pl.DataFrame) -> NDArray[np.int64]:
     total = pl.col("county_population") - (pl.col("population") - others).sum().over("row_host", "county")
     enclosed = (others * inside).sum().over("row_host", "county") >= ENCLOSED_SHARE * total
     pairs = pairs.with_columns(enclosed=pl.when(pl.col("county").is_null()).then(inside).otherwise(enclosed))
-    pairs = pairs.filter(pl.col("population") < pl.col("population_host"))
+    # GeoNames gives a few sections, such as one of Memphis, the population of their whole city and a little more.
+    pairs = pairs.filter(pl.col("population") < pl.col("population_host") * pl.when("section").then(1.1).otherwise(1))
 
     parent = np.arange(len(entries))
     same_commune = pl.col("commune").str.starts_with(pl.col("commune_host")) & (

@@ -1,10 +1,14 @@
 """Between tables keyed by account and matrices whose rows follow the roster."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
+
+BLOCK_ROWS = 32_768
 
 
 def nodes(roster: pl.DataFrame, ids: pl.Series) -> NDArray[np.int32]:
@@ -36,8 +40,22 @@ def to_rows(roster: pl.DataFrame, matrix: sparse.csr_array) -> pl.DataFrame:
     return roster.select("user_id").with_columns(lists)
 
 
-def from_rows(rows: pl.DataFrame, width: int) -> sparse.csr_array:
-    """The sparse matrix that `to_rows` stored."""
-    indptr = np.concatenate([[0], rows["ids"].list.len().to_numpy().cumsum(dtype=np.int64)])
-    ids, values = (rows[name].explode(empty_as_null=False).to_numpy(writable=True) for name in ("ids", "values"))
-    return sparse.csr_array((values, ids, indptr.astype(np.int32) if len(ids) < 2**31 else indptr), (len(rows), width))
+def row_blocks(rows: pl.DataFrame | pl.LazyFrame, width: int) -> Iterator[tuple[int, sparse.csr_array]]:
+    """The sparse matrix that `to_rows` stored, a block of rows at a time, each with the number of its first."""
+    for start in range(0, rows.lazy().select(pl.len()).collect().item(), BLOCK_ROWS):
+        block = rows.lazy().select("ids", "values").slice(start, BLOCK_ROWS).collect()
+        indptr = np.concatenate([[0], block["ids"].list.len().to_numpy().cumsum()]).astype(np.int32)
+        ids, values = (column.explode(empty_as_null=False).to_numpy(writable=True) for column in block)
+        yield start, sparse.csr_array((values, ids, indptr), (len(block), width))
+
+
+def from_rows(rows: pl.DataFrame | pl.LazyFrame, width: int) -> sparse.csr_array:
+    """That matrix whole. From a lazy frame it is filled block by block, so that memory holds it only once."""
+    lengths = rows.lazy().select(pl.col("ids").list.len()).collect().to_series().to_numpy()
+    indptr = np.concatenate([[0], lengths.cumsum(dtype=np.int64)])
+    ids, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
+    for start, block in row_blocks(rows, width):
+        ids[indptr[start] :][: block.nnz], values[indptr[start] :][: block.nnz] = block.indices, block.data
+    return sparse.csr_array(
+        (values, ids, indptr.astype(np.int32) if len(ids) < 2**31 else indptr), (len(lengths), width)
+    )

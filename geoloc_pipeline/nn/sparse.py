@@ -35,50 +35,62 @@ class Csr(NamedTuple):
         starts = torch.searchsorted(at, self.starts.long(), out_int32=True)
         return Csr(starts, self.columns.index_select(0, at), self.values.index_select(0, at) * scale)
 
+    def transposed(self, columns: int) -> "Csr":
+        """The transpose, for a matrix of this many columns."""
+        if self.values.is_cuda:
+            ordered, order = self.columns.sort(stable=True)
+            rows = torch.repeat_interleave(self.starts.diff(), output_size=len(order))
+            starts = torch.searchsorted(ordered, torch.arange(columns + 1).to(ordered), out_int32=True)
+            return Csr(starts, rows[order], self.values[order])
+        shape = len(self.starts) - 1, columns
+        return _tensors(sparse.csr_array(tuple(part.numpy() for part in self[::-1]), shape).tocsc())
+
+
+def _tensors(matrix: sparse.csr_array | sparse.csc_array) -> Csr:
+    arrays = (matrix.indptr, np.int32), (matrix.indices, np.int32), (matrix.data, np.float32)
+    return Csr(*(torch.from_numpy(array.astype(kind, copy=False)) for array, kind in arrays))
+
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, dense: Tensor, matrix: Csr, transposed: Csr) -> Tensor:
-        ctx.transposed = transposed
+    def forward(ctx: Any, dense: Tensor, matrix: Csr, transposed: Csr | None) -> Tensor:
+        ctx.matrix, ctx.transposed, ctx.rows = matrix, transposed, len(dense)
         return matrix.times(dense.contiguous())
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return ctx.transposed.times(gradient.contiguous()), None, None
+        transposed = ctx.transposed or ctx.matrix.transposed(ctx.rows)
+        return transposed.times(gradient.contiguous()), None, None
 
 
 class SparseMatrix(nn.Module):
-    """M, to compute M @ X with a gradient for X. Its transpose is built once, and it is no part of a checkpoint.
+    """M, to compute M @ X with a gradient for X. It is no part of a checkpoint.
 
     In training, `dropout` drops stored values. Zeros stay zero under dropout anyway, so this equals dropout on the
-    dense matrix, and the product then visits only what is left.
+    dense matrix, and both passes then visit only what is left. Without dropout the transpose is built once.
     """
 
     def __init__(self, matrix: sparse.csr_array, dropout: float = 0.0) -> None:
         super().__init__()
         self.shape, self.dropout = matrix.shape, dropout
-        positions = np.arange(matrix.nnz, dtype=np.int32)
-        flipped = sparse.csr_array((positions, matrix.indices, matrix.indptr), matrix.shape).tocsc()
-        values = matrix.data.astype(np.float32, copy=False)
-        indices = matrix.indptr, matrix.indices, flipped.indptr, flipped.indices
-        arrays = [*(index.astype(np.int32, copy=False) for index in indices), values, values[flipped.data]]
-        names = "starts", "columns", "t_starts", "t_columns", "values", "t_values"
-        for name, array in zip(names, arrays, strict=True):
-            self.register_buffer(name, torch.from_numpy(array), persistent=False)
-        self.register_buffer("t_order", torch.from_numpy(flipped.data) if dropout else None, persistent=False)
+        sides = {"": _tensors(matrix)} if dropout else {"": _tensors(matrix), "t_": _tensors(matrix.tocsc())}
+        for side, parts in sides.items():
+            for name, part in parts._asdict().items():
+                self.register_buffer(side + name, part, persistent=False)
+
+    def _side(self, side: str) -> Csr:
+        return Csr(*(self.get_buffer(side + name) for name in Csr._fields))
 
     def forward(self, dense: Tensor) -> Tensor:
         """Rows x columns times columns x width. Under autocast the product runs in the lower precision."""
-        device = dense.device.type
+        device, matrix = dense.device.type, self._side("")
         if torch.is_autocast_enabled(device):
             dense = dense.to(torch.get_autocast_dtype(device))
-        matrix, transposed = (Csr(*(self.get_buffer(side + part) for part in Csr._fields)) for side in ("", "t_"))
         if self.training and self.dropout:
-            keep, scale = keep_mask(matrix.values, self.dropout), 1 / (1 - self.dropout)
-            matrix = matrix.kept(keep, scale)
-            transposed = transposed.kept(keep.index_select(0, self.get_buffer("t_order")), scale)
+            matrix = matrix.kept(keep_mask(matrix.values, self.dropout), 1 / (1 - self.dropout))
         with torch.autocast(device, enabled=False):
-            return _Product.apply(dense, matrix, transposed)  # type: ignore[no-any-return]
+            product: Tensor = _Product.apply(dense, matrix, None if self.dropout else self._side("t_"))
+        return product
 
 
 def keep_mask(like: Tensor, dropout: float) -> Tensor:

@@ -105,13 +105,13 @@ def _query(sql: str) -> pl.DataFrame:
         return pl.read_database(sql, connection, infer_schema_length=None)
 
 
-def cached(name: str, build: Callable[[], dict[str, pl.DataFrame]]) -> pl.DataFrame:
+def cached(name: str, build: Callable[[], dict[str, pl.DataFrame]], *upstream: Callable[[], object]) -> pl.DataFrame:
     """One of the tables that `build` derives, kept as Parquet in the user's cache folder.
 
-    The folder's name hashes the packages' versions and the deriving code, so a stale table is never read.
+    The folder's name hashes the packages' versions and the modules of `build` and `upstream`, so nothing stale is read.
     """
     digest = hashlib.sha256(" ".join(map(metadata.version, PACKAGES)).encode())
-    for module in (Path(__file__), Path(inspect.getfile(inspect.unwrap(build)))):
+    for module in (Path(__file__), *(Path(inspect.getfile(inspect.unwrap(step))) for step in (build, *upstream))):
         digest.update(module.read_bytes())
     folder = platformdirs.user_cache_path("geoloc") / f"geonames-{digest.hexdigest()[:16]}"
     with suppress(OSError, pl.exceptions.PolarsError):

@@ -1,5 +1,7 @@
 """Keywords that tell regions apart, and TF-IDF over them (MGFGCN, section 4.2)."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 import Stemmer
@@ -9,7 +11,7 @@ from scipy import sparse
 from stop_words import AVAILABLE_LANGUAGES, get_stop_words
 
 from geoloc_pipeline.geo.regions import nearest_region
-from geoloc_pipeline.graphs.matrices import from_rows, incidence, nodes, to_rows
+from geoloc_pipeline.graphs.matrices import incidence, nodes, row_blocks, to_rows
 from geoloc_pipeline.settings import Settings
 from geoloc_pipeline.text.tokens import words
 
@@ -40,14 +42,13 @@ def base_forms(terms: pl.Series, language: str | None) -> pl.Series:
     return pl.select(pl.when(~terms.is_in(stop.implode())).then(stems)).to_series()
 
 
-def information_gain_ratio(presence: sparse.csr_array, regions: NDArray[np.integer]) -> NDArray[np.float64]:
+def information_gain_ratio(together: sparse.coo_array, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
     """Share of the regions' entropy that each term's presence explains (MGFGCN, eq. 3).
 
-    presence is accounts x terms, over training accounts only. Returns one value in [0, 1] per term.
+    together is regions x terms, and counts the training accounts that use a term; sizes counts all in each region.
+    Returns one value in [0, 1] per term.
     """
-    sizes = np.bincount(regions).astype(np.float64)
-    together, total = _by_region(presence, regions), float(len(regions))
-    users = np.bincount(together.col, together.data, presence.shape[1])
+    users, total = np.bincount(together.col, together.data, together.shape[1]), sizes.sum()
     # Regions where a term never occurs add the same to every term, so only stored counts need be visited.
     size = sizes[together.row]
     change = _xlogx(together.data) + _xlogx(size - together.data) - _xlogx(size)
@@ -60,24 +61,23 @@ def _xlogx(counts: NDArray[np.float64] | float) -> NDArray[np.float64]:
     return np.asarray(counts * np.log(np.maximum(counts, 1)))
 
 
-def _by_region(presence: sparse.csr_array, regions: NDArray[np.integer]) -> sparse.coo_array:
-    members = incidence(regions, np.arange(len(regions)), (int(regions.max()) + 1, len(regions)))
-    return (members @ presence).astype(np.float64).tocoo()
-
-
-def _presence(counts: sparse.csr_array, forms: pl.Series, keywords: pl.Series) -> sparse.csr_array:
-    """Accounts x keywords, one where any word of the account has that base form."""
+def _presence(
+    account_terms: pl.LazyFrame, forms: pl.Series, keywords: pl.Series
+) -> Iterator[tuple[int, sparse.csr_array]]:
+    """Blocks of accounts x keywords, one where any word of the account has that base form."""
     column = nodes(keywords.to_frame("user_id"), forms)
     kept = np.flatnonzero(column >= 0)
-    presence = counts @ incidence(kept, column[kept], (len(forms), len(keywords)))
-    presence.data[:] = 1
-    return presence
+    to_keyword = incidence(kept, column[kept], (len(forms), len(keywords)))
+    for start, counts in row_blocks(account_terms, len(forms)):
+        presence = counts @ to_keyword
+        presence.data[:] = 1
+        yield start, presence
 
 
 def vocabulary(
     roster: pl.DataFrame,
     terms: pl.DataFrame,
-    account_terms: pl.DataFrame,
+    account_terms: pl.LazyFrame,
     labels: pl.DataFrame,
     regions: pl.DataFrame,
     text: TextSettings,
@@ -88,19 +88,23 @@ def vocabulary(
     train = labels.filter(split="train")
     forms = base_forms(terms["term"], text.language)
     candidates = forms.drop_nulls().unique().sort()
-    presence = _presence(from_rows(account_terms, len(terms)), forms, candidates)[nodes(roster, train["user_id"])]
     region = nearest_region(train, regions)
-    together = _by_region(presence, region)
+    members = incidence(region, nodes(roster, train["user_id"]), (len(regions), len(roster)))
+    blocks = _presence(account_terms, forms, candidates)
+    together = (
+        sum(members[:, start : start + block.shape[0]] @ block for start, block in blocks).astype(np.float64).tocoo()
+    )
+    sizes = np.bincount(region).astype(np.float64)
     users = np.bincount(together.col, together.data, len(candidates))
-    expected = users[together.col] * np.bincount(region)[together.row] / len(train)
+    expected = users[together.col] * sizes[together.row] / len(train)
     home = (
         pl.DataFrame({"id": together.col, "region": together.row, "region_accounts": together.data})
         .with_columns(excess=together.data * np.log(together.data / expected))
-        .sort("excess", "region", descending=[True, False])
-        .unique("id", keep="first")
+        .group_by("id")
+        .agg(pl.col("region", "region_accounts").get(pl.col("excess").arg_max()))
     )
     return (
-        pl.DataFrame({"keyword": candidates, "igr": information_gain_ratio(presence, region), "accounts": users})
+        pl.DataFrame({"keyword": candidates, "igr": information_gain_ratio(together, sizes), "accounts": users})
         .with_columns(id=pl.int_range(pl.len(), dtype=home["id"].dtype))
         .filter(pl.col("accounts") >= text.min_accounts)
         .join(home, on="id")
@@ -111,13 +115,12 @@ def vocabulary(
 
 
 def features(
-    roster: pl.DataFrame, terms: pl.DataFrame, account_terms: pl.DataFrame, vocabulary: pl.DataFrame, text: TextSettings
+    roster: pl.DataFrame, terms: pl.DataFrame, account_terms: pl.LazyFrame, vocabulary: pl.DataFrame, text: TextSettings
 ) -> pl.DataFrame:
     """TF-IDF with binary term frequency, in rows of unit length."""
     forms = base_forms(terms["term"], text.language)
-    weights = _presence(from_rows(account_terms, len(terms)), forms, vocabulary["keyword"])
-    weights.sort_indices()
-    idf = vocabulary["idf"].to_numpy().astype(np.float32)
-    lengths = np.sqrt(weights @ idf**2)
-    weights.data = idf[weights.indices] / np.repeat(lengths, np.diff(weights.indptr))
-    return to_rows(roster, weights)
+    idf, blocks = vocabulary["idf"].to_numpy().astype(np.float32), []
+    for start, weights in _presence(account_terms, forms, vocabulary["keyword"]):
+        weights.data = idf[weights.indices] / np.repeat(np.sqrt(weights @ idf**2), np.diff(weights.indptr))
+        blocks.append(to_rows(roster.slice(start, weights.shape[0]), weights))
+    return pl.concat(blocks)

@@ -5,6 +5,7 @@ from functools import cache, partial
 import numpy as np
 import polars as pl
 
+from geoloc_pipeline.geo import rollup
 from geoloc_pipeline.geo.cities import cities
 from geoloc_pipeline.geo.names import fold, place_names, qualifiers
 from geoloc_pipeline.sources.geonames import cached
@@ -16,14 +17,14 @@ JOINED_POPULATION = 20_000
 """Places this large are also known by their name without spaces, as in a hashtag."""
 STATE_CITIES = 4
 """A state's name stands for its largest cities."""
-PEOPLE_PER_SHARE = 5e6
-"""A place of this many people may be named by every account; a smaller one by its share of them, and 1% more."""
+PEOPLE_PER_SHARE = 2e6
+"""A place of this many people may be named by every account; a smaller one by its share of them."""
 
 
 @cache
 def gazetteer() -> pl.DataFrame:
     """What each folded name may mean: key, city_id, country, lat, lon, population, official, is_state."""
-    return cached("spotting", _build_gazetteer)
+    return cached("spotting", _build_gazetteer, rollup.tables)
 
 
 def _build_gazetteer() -> dict[str, pl.DataFrame]:
@@ -106,9 +107,9 @@ def spot(texts: pl.Series, keys: pl.Series) -> pl.DataFrame:
 
 def likely_names(terms: pl.DataFrame, accounts: int) -> pl.Series:
     """The gazetteer's keys, without words that this corpus uses far more than their places could explain."""
-    common = terms.filter(pl.col("accounts") > 10 + accounts / 100).select(key=fold(pl.col("term")), users="accounts")
+    common = terms.filter(pl.col("accounts") > 10).select(key=fold(pl.col("term")), users="accounts")
     people = gazetteer().join(common, on="key").group_by("key").agg(pl.col("population").sum(), pl.col("users").max())
-    everyday = people.filter(pl.col("users") > 10 + accounts * (0.01 + pl.col("population") / PEOPLE_PER_SHARE))
+    everyday = people.filter(pl.col("users") > 10 + accounts * pl.col("population") / PEOPLE_PER_SHARE)
     keys = gazetteer()["key"].set_sorted().unique(maintain_order=True)
     return keys.filter(~keys.is_in(everyday["key"].implode()))
 

@@ -42,7 +42,7 @@ def mgfgcn(
     labels: pl.DataFrame,
     regions: pl.DataFrame,
     vocabulary: pl.DataFrame,
-    features: pl.DataFrame,
+    features: pl.LazyFrame,
     mention_edges: pl.DataFrame,
     retweet_edges: pl.DataFrame,
     settings: MgfgcnSettings,

@@ -88,7 +88,7 @@ def test_two_runs_at_once_and_a_session_held_open(towns, outcome):
             runs = [threads.submit(towns.command, "run") for _ in range(2)]
             time.sleep(3)
             assert not any(run.done() for run in runs)
-        assert [run.result().returncode for run in runs] == [0, 0]
+        assert [run.result().returncode for run in runs] == [0, 0], [run.result().stderr for run in runs]
         assert held.sql("FROM towns.accounts").fetchall() == outcome[0]["accounts"]
     assert towns.contents() == outcome[1]
     assert towns.table("releases")["number"].to_list() == [1, 2]

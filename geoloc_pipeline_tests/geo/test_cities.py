@@ -27,6 +27,7 @@ def test_manhattan_is_one_city():
         (34.098, -118.327, "Los Angeles", "California"),
         (41.923, -87.699, "Chicago", "Illinois"),
         (42.297, -71.074, "Boston", "Massachusetts"),
+        (35.087, -90.057, "Memphis", "Tennessee"),
         (43.65, -79.44, "Toronto", "Ontario"),
         (51.466, -0.107, "London", "England"),
         (48.892, 2.344, "Paris", "Île-de-France"),

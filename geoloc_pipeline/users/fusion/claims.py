@@ -27,10 +27,11 @@ class Claims(NamedTuple):
 
 
 def find_claims(
-    source: str, roster: pl.DataFrame, named_places: pl.DataFrame, terms: pl.DataFrame, rates: pl.DataFrame
+    source: str, roster: pl.DataFrame, named_places: pl.LazyFrame, terms: pl.DataFrame, rates: pl.DataFrame
 ) -> Claims:
     """The claims in `posts` or in the `profile`. `rates` has each country's accounts per inhabitant, as `rate`."""
-    names = named_places.filter(source=source)
+    in_reach = pl.col("key").is_in(gazetteer().join(rates, on="country")["key"].implode())
+    names = named_places.filter(in_reach, source=source).collect()
     names = names.with_columns(node=nodes(roster, names["user_id"])).drop("user_id", "source")
     people, locals_ = pl.col("population"), pl.col("locals")
     meanings = (

@@ -27,8 +27,8 @@ class Corpus:
     mentions: pl.DataFrame | None = None
     friend_edges: pl.DataFrame | None = None
     terms: pl.DataFrame | None = None
-    account_terms: pl.DataFrame | None = None
-    named_places: pl.DataFrame | None = None
+    account_terms: pl.LazyFrame | None = None
+    named_places: pl.LazyFrame | None = None
     news_evidence: pl.DataFrame | None = None
 
 

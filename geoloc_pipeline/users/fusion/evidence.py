@@ -50,6 +50,7 @@ class Evidence:
     """What follows from clues and one set of known homes, for the accounts whose homes are not among them."""
 
     def __init__(self, clues: Clues, cells: Cells, known: NDArray[np.integer], homes: NDArray[np.integer]) -> None:
+        known, homes = np.sort(known), homes[np.argsort(known)]  # So that rounding does not depend on their order.
         self.clues, self.cells, self.prior = clues, cells, cells.prior(homes)
         self.prior_near = np.tensordot(self.prior, cells.kernels, 1)
         accounts = clues.strength.shape[0]

@@ -24,8 +24,8 @@ def fusion(
     mentions: pl.DataFrame | None = None,
     friend_edges: pl.DataFrame | None = None,
     terms: pl.DataFrame | None = None,
-    account_terms: pl.DataFrame | None = None,
-    named_places: pl.DataFrame | None = None,
+    account_terms: pl.LazyFrame | None = None,
+    named_places: pl.LazyFrame | None = None,
     news_evidence: pl.DataFrame | None = None,
 ) -> tuple[pl.DataFrame, ...]:
     """Predictions, then the EXTRAS: for dev and test accounts or, once all of those train, for the targets."""

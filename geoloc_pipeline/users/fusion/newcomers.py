@@ -26,7 +26,7 @@ def with_posts(corpus: Corpus, roster: pl.DataFrame, posts: pl.DataFrame, mentio
     words, counts = count_words(posts.lazy(), roster)
     term = nodes(corpus.terms.select(user_id="term"), words)
     shared = np.flatnonzero(term >= 0)
-    kept = corpus.account_terms.filter(~theirs)
+    kept = corpus.account_terms.filter(~theirs).collect()
     moved = incidence(nodes(roster, kept["user_id"]), np.arange(len(kept)), (len(roster), len(kept)))
     counts = counts @ incidence(shared, term[shared], (len(words), len(corpus.terms)))
     counts += moved @ from_rows(kept, len(corpus.terms))
@@ -38,7 +38,7 @@ def with_posts(corpus: Corpus, roster: pl.DataFrame, posts: pl.DataFrame, mentio
         pl.concat([stored, mentions], how="diagonal_relaxed"),
         corpus.friend_edges,
         corpus.terms,
-        to_rows(roster, counts),
-        pl.concat([corpus.named_places.filter(~theirs), places], how="diagonal_relaxed"),
+        to_rows(roster, counts).lazy(),
+        pl.concat([corpus.named_places.filter(~theirs), places.lazy()], how="diagonal_relaxed"),
         corpus.news_evidence,
     )

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from geoloc_pipeline.graphs.matrices import incidence
-from geoloc_pipeline.users.fusion.algebra import scale_rows
+from geoloc_pipeline.graphs.matrices import BLOCK_ROWS, incidence
 from geoloc_pipeline.users.fusion.cells import Cells
 
 DIMENSIONS = 48
@@ -50,7 +49,10 @@ def regress(
     kept, weights = _token_weights(tokens, known, anchor, cells)
     features = tokens[:, kept]
     features.data = (1 + np.log(np.maximum(features.data, 1))) * weights[features.indices]
-    features = scale_rows(features, 1 / np.sqrt(features.power(2).sum(axis=1) + 1e-9))
+    lengths = np.sqrt(
+        sparse.csr_array((features.data**2, features.indices, features.indptr), features.shape).sum(axis=1)
+    )
+    features.data /= np.repeat(lengths, np.diff(features.indptr))
     fitted = features[known]
 
     # Conjugate gradients on the dual, (F F' + I) x = codes, for all dimensions at once.
@@ -68,13 +70,18 @@ def regress(
     return np.asarray(features @ coefficients)
 
 
+def _ones(matrix: sparse.csr_array) -> sparse.csr_array:
+    matrix.data[:] = 1
+    return matrix
+
+
 def _token_weights(
     tokens: sparse.csr_array, known: NDArray[np.integer], anchor: NDArray[np.integer], cells: Cells
 ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
     """The most local tokens, weighted by rarity and by how far their use near some anchor exceeds chance."""
-    members = incidence(anchor, known, (cells.anchors, tokens.shape[0]))
-    presence = sparse.csr_array((np.ones(tokens.nnz, np.float32), tokens.indices, tokens.indptr), tokens.shape)
-    counts = (members @ presence).T.tocsr()
+    blocks = np.array_split(np.argsort(anchor, kind="stable"), 1 + len(known) // BLOCK_ROWS)
+    members = (incidence(anchor[block], np.arange(len(block)), (cells.anchors, len(block))) for block in blocks)
+    counts = sum(rows @ _ones(tokens[known[block]]) for rows, block in zip(members, blocks, strict=True)).T.tocsr()
     users = counts.sum(axis=1)
     shared = np.flatnonzero(users >= 2)
     share, kernel = counts.sum(axis=0) / max(counts.sum(), 1), cells.kernels[: cells.anchors, : cells.anchors, 2]

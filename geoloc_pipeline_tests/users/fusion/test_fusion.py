@@ -7,6 +7,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from geoloc_pipeline.errors import GeolocError
+from geoloc_pipeline.geo.distance import haversine_km
+from geoloc_pipeline.geo.regions import points
 from geoloc_pipeline.locate import locate_accounts
 
 SAMPLE = """
@@ -120,9 +122,10 @@ def test_with_no_targets_the_final_fit_waits_for_locate_and_is_made_once(metro):
 
 
 def test_a_profile_can_name_a_city_in_which_no_home_is_known(sample):
-    towns = sample.sql(
-        "SELECT place, state FROM sample.place_counts WHERE level = 'metro' AND known = 0 ORDER BY expected DESC"
+    metros = sample.sql("FROM sample.place_counts WHERE level = 'metro' AND place IS NOT NULL")
+    gap_km = haversine_km(points(metros)[:, None], points(sample.table("sample.homes"))).min(axis=1)
+    remote = metros.filter(gap_km > 200).head(1)
+    posts = remote.select(
+        user_id=pl.lit("new"), text=pl.lit("hi"), profile_location=pl.format("{}, {}", "place", "state")
     )
-    place, state = towns.drop_nulls().row(0)
-    posts = pl.DataFrame({"user_id": ["new"], "text": ["hi"], "profile_location": [f"{place}, {state}"]})
-    assert locate_accounts("sample", posts, project=sample.root)["metro"].item() == place
+    assert haversine_km(points(locate_accounts("sample", posts, project=sample.root)), points(remote)) < 50
