@@ -1,5 +1,7 @@
 """The `geoloc` command. Each subcommand imports what it needs, so that help and queries start at once."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -102,7 +104,8 @@ def run(
     result = launch.run(project.model_copy(update={"datasets": chosen}), select or "*", accept=accept)
     if not result.success:
         raise GeolocError("\n".join(launch.failures(result)))
-    sql(LEADERBOARD)
+    if any("metrics" in release.tables for store in _stores(None) if (release := store.published())):
+        sql(LEADERBOARD)
     for store in _stores(None):
         if store.name in chosen and store.report.exists():
             typer.echo(f"Report: {store.report}")
@@ -284,6 +287,9 @@ def forget(
 
 def main() -> None:
     """Run a command. A failure that the user can mend prints its message and exits with 1."""
+    # Imports make a million objects, and the collector would walk them again and again, and once more at exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False

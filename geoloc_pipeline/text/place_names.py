@@ -18,7 +18,10 @@ JOINED_POPULATION = 20_000
 STATE_CITIES = 4
 """A state's name stands for its largest cities."""
 PEOPLE_PER_SHARE = 2e6
-"""A place of this many people may be named by every account; a smaller one by its share of them."""
+"""A place of this many people may be named by every account; a smaller one by its share of them.
+
+Nicknames and codes, such as IN and OR, get far less credit.
+"""
 
 
 @cache
@@ -105,31 +108,35 @@ def spot(texts: pl.Series, keys: pl.Series) -> pl.DataFrame:
     )
 
 
+def _all_keys() -> pl.Series:
+    return gazetteer()["key"].set_sorted().unique(maintain_order=True)
+
+
 def likely_names(terms: pl.DataFrame, accounts: int) -> pl.Series:
     """The gazetteer's keys, without words that this corpus uses far more than their places could explain."""
     common = terms.filter(pl.col("accounts") > 10).select(key=fold(pl.col("term")), users="accounts")
-    people = gazetteer().join(common, on="key").group_by("key").agg(pl.col("population").sum(), pl.col("users").max())
-    everyday = people.filter(pl.col("users") > 10 + accounts * pl.col("population") / PEOPLE_PER_SHARE)
-    keys = gazetteer()["key"].set_sorted().unique(maintain_order=True)
+    share = pl.col("population") / pl.when("official").then(PEOPLE_PER_SHARE).otherwise(PEOPLE_PER_SHARE * 15)
+    people = gazetteer().join(common, on="key").group_by("key").agg(share.sum().alias("share"), pl.col("users").max())
+    everyday = people.filter(pl.col("users") > 10 + accounts * pl.col("share").clip(0, 0.5))
+    keys = _all_keys()
     return keys.filter(~keys.is_in(everyday["key"].implode()))
 
 
 def names_in(posts: pl.LazyFrame, roster: pl.DataFrame, keys: pl.Series) -> pl.DataFrame:
     """The names in each account's posts and profile, counted by the word before them."""
     profiles = roster.select(node=pl.int_range(pl.len(), dtype=pl.Int32), text="profile_location").drop_nulls()
-    parts = [_counted(keys, "profile", profiles), *in_batches(partial(_counted, keys, "posts"), posts, roster)]
-    names = _summed(pl.concat(parts)).sort("node", "source", "key", "before")
+    in_profiles = _counted(_all_keys() if len(profiles) else keys.clear(), "profile", profiles)
+    names = pl.concat([in_profiles, *in_batches(partial(_counted, keys, "posts"), posts, roster)])
     return names.with_columns(user_id=roster["user_id"].gather(names["node"])).drop("node")
 
 
 def _counted(keys: pl.Series, source: str, texts: pl.DataFrame) -> pl.DataFrame:
     names = spot(texts["text"], keys)
-    return _summed(names.with_columns(node=texts["node"].gather(names["row"]), source=pl.lit(source), times=1))
-
-
-def _summed(names: pl.DataFrame) -> pl.DataFrame:
-    groups = names.group_by("node", "source", "key", pl.col("before").fill_null(""))
-    return groups.agg(pl.col("times", "capitalised", "capitals").cast(pl.Int32).sum())
+    group = texts["node"].gather(names["row"]), "key", pl.col("before").fill_null("")
+    counts = names.group_by(group, maintain_order=True).agg(pl.col("capitalised", "capitals").sum(), times=pl.len())
+    return counts.cast(dict.fromkeys(("capitalised", "capitals", "times"), pl.Int32)).with_columns(
+        source=pl.lit(source)
+    )
 
 
 def named_places(posts: pl.LazyFrame, roster: pl.DataFrame, terms: pl.DataFrame) -> pl.DataFrame:

@@ -58,7 +58,7 @@ def test_the_ui_materialises_an_asset_and_its_daemon_rebuilds_by_night(towns, ba
         page.goto(f"http://127.0.0.1:{free_port}/locations/geoloc/asset-groups/towns")
         expect(page.get_by_text("mention_edges").first).to_be_visible(timeout=120_000)
         page.goto(f"http://127.0.0.1:{free_port}/assets/towns/raw_posts")
-        page.get_by_role("button", name="Materialize", exact=True).click()
+        page.get_by_role("button", name="Materialize").first.click()
         [clicked] = eventually(lambda: finished(scheduled=False))
         assert (clicked.is_success, clicked.asset_selection) == (True, {dg.AssetKey(["towns", "raw_posts"])})
         page.reload()

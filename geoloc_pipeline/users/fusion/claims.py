@@ -40,7 +40,8 @@ def find_claims(
         .join(names.group_by("key").agg(named_by=pl.col("node").n_unique()), on="key", maintain_order="left")
         .with_columns(locals=people * pl.col("rate"))
         .with_columns(all_locals=locals_.sum().over("key"))
-        .filter(pl.col("named_by") < 3 + len(roster) / 100 + 10 * pl.col("all_locals"))  # Else it is an everyday word.
+        # In posts, a name that far more accounts use than could live there is an everyday word.
+        .filter((pl.col("named_by") < 3 + len(roster) / 100 + 10 * pl.col("all_locals")) | (source == "profile"))
         .filter(locals_.rank("ordinal", descending=True).over("key") <= MEANINGS, locals_ > pl.col("all_locals") / 30)
     )
     names = names.join(meanings, on="key", how="semi")
