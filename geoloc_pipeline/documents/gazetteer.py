@@ -5,10 +5,10 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 
-from geoloc_pipeline.documents.plane import Shapes
 from geoloc_pipeline.documents.words import normal_names
 from geoloc_pipeline.errors import InputError
 from geoloc_pipeline.geo.distance import EARTH_RADIUS_KM
+from geoloc_pipeline.geo.plane import Shapes
 
 KM_PER_DEGREE = np.radians(EARTH_RADIUS_KM)
 # A shop mapped as a node and as its building is one place; the next branch of the chain is another.

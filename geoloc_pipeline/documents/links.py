@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from geoloc_pipeline.documents.plane import Floats
 from geoloc_pipeline.geo.distance import from_unit, to_unit
+from geoloc_pipeline.geo.plane import Floats
 from geoloc_pipeline.lake.schemas.documents import KINDS
 
 AXES = ["x", "y", "z"]

@@ -4,8 +4,8 @@ import polars as pl
 
 from geoloc_pipeline.documents.everyday import INSTITUTIONS, PLACE_TYPES, STREET_TYPES, everyday_words
 from geoloc_pipeline.documents.matching import Matcher
-from geoloc_pipeline.documents.plane import Plane
 from geoloc_pipeline.documents.words import batches, normal_names, sample, words
+from geoloc_pipeline.geo.plane import Plane
 from geoloc_pipeline.lake.schemas.documents import FORMS
 
 SAMPLE_DOCUMENTS = 20_000

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from geoloc_pipeline.documents.plane import Floats
+from geoloc_pipeline.geo.plane import Floats
 
 
 def predictions(

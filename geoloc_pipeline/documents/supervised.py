@@ -8,9 +8,9 @@ import polars as pl
 from pydantic import Field
 
 from geoloc_pipeline.documents.links import link_rows
-from geoloc_pipeline.documents.plane import Plane
 from geoloc_pipeline.documents.predictions import predictions
 from geoloc_pipeline.errors import InputError
+from geoloc_pipeline.geo.plane import Plane
 from geoloc_pipeline.settings import Settings
 from geoloc_pipeline.text.encoders.store import lookup
 

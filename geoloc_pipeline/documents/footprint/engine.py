@@ -10,9 +10,9 @@ from geoloc_pipeline.documents.footprint.evidence import Atlas
 from geoloc_pipeline.documents.footprint.model import Model
 from geoloc_pipeline.documents.footprint.settings import FootprintSettings
 from geoloc_pipeline.documents.footprint.sites import extents, lay_sites, quadtree
-from geoloc_pipeline.documents.plane import Plane
 from geoloc_pipeline.documents.predictions import predictions
 from geoloc_pipeline.documents.words import batches, sample
+from geoloc_pipeline.geo.plane import Plane
 from geoloc_pipeline.progress import track
 
 REGIONS = 128

@@ -6,7 +6,7 @@ from typing import Self
 
 import polars as pl
 
-from geoloc_pipeline.documents.plane import Plane
+from geoloc_pipeline.geo.plane import Plane
 
 CUES = {"cue": pl.String, "reach": pl.Float64, "trust": pl.Float64}
 

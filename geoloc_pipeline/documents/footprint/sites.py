@@ -6,7 +6,7 @@ import shapely
 from numpy.typing import NDArray
 
 from geoloc_pipeline.documents.footprint.loops import Outlines
-from geoloc_pipeline.documents.plane import Floats, Plane, Shapes
+from geoloc_pipeline.geo.plane import Floats, Plane, Shapes
 
 FINEST_KM = 0.06
 DETAIL_KM = 0.015

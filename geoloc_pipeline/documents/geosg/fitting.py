@@ -11,8 +11,8 @@ from torch import Tensor
 from geoloc_pipeline.documents.geosg.network import Network, Queries, place_graph
 from geoloc_pipeline.documents.geosg.settings import GeosgSettings
 from geoloc_pipeline.documents.links import link_rows
-from geoloc_pipeline.documents.plane import Floats, Plane
 from geoloc_pipeline.documents.words import sample
+from geoloc_pipeline.geo.plane import Floats, Plane
 from geoloc_pipeline.lake.schemas.documents import KINDS
 from geoloc_pipeline.nn.training import Schedule, train
 from geoloc_pipeline.progress import track

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from geoloc_pipeline.documents.plane import Floats, Plane
+from geoloc_pipeline.geo.plane import Floats, Plane
 
 CANDIDATES = 512
 """A POI's neighbours are drawn from this many of its nearest, which bounds the work where POIs are dense."""
