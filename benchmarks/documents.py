@@ -13,8 +13,8 @@ import polars as pl
 import shapely
 from harness import data, measure, print_table, scratch_project
 
-from geoloc_pipeline.documents.plane import Plane
 from geoloc_pipeline.evaluation.documents import documents_metrics
+from geoloc_pipeline.geo.plane import Plane
 from geoloc_pipeline.lake.queries import connect
 from geoloc_pipeline.lake.store import Lake
 from geoloc_pipeline.steps.documents import SUPERVISED

@@ -13,9 +13,10 @@ import numpy as np
 import polars as pl
 from harness import data
 
+from geoloc_pipeline.evaluation import reactions as scores
 from geoloc_pipeline.evaluation.bootstrap import score
 from geoloc_pipeline.geo.cities import cities
-from geoloc_pipeline.news import pairs, scores
+from geoloc_pipeline.news import pairs
 from geoloc_pipeline.news.articles import make_articles
 from geoloc_pipeline.news.cities import audience, city_names, without_names
 from geoloc_pipeline.news.evidence import NewsSettings, news_evidence

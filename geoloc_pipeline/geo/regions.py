@@ -14,6 +14,8 @@ from geoloc_pipeline.settings import Settings
 MIN_GROUP = 5
 """No place with fewer accounts is shown."""
 MIN_HOMES = 10
+MOST_HOMES = 30_000
+"""Clusters are found on a sample of this many."""
 ITERATIONS = 25
 
 
@@ -55,7 +57,7 @@ def regions(labels: pl.DataFrame, settings: RegionSettings) -> pl.DataFrame:
     from scipy.cluster.vq import kmeans2
 
     train = training_homes(labels)
-    vectors = to_unit(points(train))
+    vectors = to_unit(points(train.sample(MOST_HOMES, seed=settings.seed) if len(train) > MOST_HOMES else train))
     count = min(settings.count or int(np.clip(len(train) // 20, 8, 256)), len(np.unique(vectors.round(6), axis=0)))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # An emptied cluster is simply dropped.
         _, cluster = kmeans2(vectors, count, ITERATIONS, minit="++", rng=np.random.default_rng(settings.seed))

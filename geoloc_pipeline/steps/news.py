@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from geoloc_pipeline.evaluation import reactions as scores
 from geoloc_pipeline.geo.regions import MIN_GROUP
 from geoloc_pipeline.lake.schemas import news as tables
 from geoloc_pipeline.lake.schemas.results import Metrics, ModelFiles
 from geoloc_pipeline.lake.schemas.vectors import Vectors
-from geoloc_pipeline.news import pairs, scores
+from geoloc_pipeline.news import pairs
 from geoloc_pipeline.news.articles import make_articles
 from geoloc_pipeline.news.cities import audience
 from geoloc_pipeline.news.evidence import NewsSettings, news_evidence

@@ -7,7 +7,7 @@ import shapely
 from geoloc_pipeline.documents.gazetteer import merge_places
 from geoloc_pipeline.documents.matching import find_mentions
 from geoloc_pipeline.documents.names import name_places
-from geoloc_pipeline.documents.plane import Plane
+from geoloc_pipeline.geo.plane import Plane
 from geoloc_pipeline.sources.places import read_places
 from geoloc_pipeline.sources.places_spec import ShapesInput
 from geoloc_pipeline.sources.sample.town import write_town

@@ -13,8 +13,8 @@ from geoloc_pipeline.documents.footprint.settings import FootprintSettings
 from geoloc_pipeline.documents.footprint.sites import outline, quadtree
 from geoloc_pipeline.documents.links import place_links
 from geoloc_pipeline.documents.locate import locate
-from geoloc_pipeline.documents.plane import Plane
 from geoloc_pipeline.geo.distance import haversine_km
+from geoloc_pipeline.geo.plane import Plane
 
 STREETS = [
     *(

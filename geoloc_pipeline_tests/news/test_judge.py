@@ -2,9 +2,9 @@ import polars as pl
 import pytest
 
 from geoloc_pipeline.errors import SettingsError
+from geoloc_pipeline.evaluation.reactions import judged_pairs, reaction_scores
 from geoloc_pipeline.news.judge import judge_scores, threshold
 from geoloc_pipeline.news.posts import plain
-from geoloc_pipeline.news.scores import judged_pairs, reaction_scores
 from geoloc_pipeline.news.settings import JudgeSettings
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from geoloc_pipeline.documents.plane import Floats, Plane
+from geoloc_pipeline.geo.plane import Floats, Plane
 
 PLANE = Plane(38.55, -99.85)
 """Open country, so that nobody takes the town for a real one."""
