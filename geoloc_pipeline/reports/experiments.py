@@ -42,14 +42,14 @@ def _section(design: dict[str, Any], summary: pl.DataFrame, results: pl.DataFram
     rows = rows.with_columns(pl.col(FIGURES) * scale)
     caption = [
         f"{own.n_unique(['position', 'dataset', 'repeat'])} of {counted(design['trials'], 'trial')}.",
-        f"Split {design['split']}, subset {design['subset']}.",
+        f"Split {design['split']}, subset {design['subset']}. The axis is cut to the range of the means.",
         *["Synthetic data: its accuracy means nothing."] * design["synthetic"],
         *["Verdicts are model-labelled, except for your marks."] * ("news" in own["task"]),
     ]
     header = [design["sweep"] or "Variant", "Trials", title, "Change", "p"]
     several = rows["variant"].n_unique() > 1
     tables = [
-        Table(datasets, "", header, [_cells(row, several) for row in group.iter_rows(named=True)], compact=True)
+        Table(datasets, "", header, [_cells(row, several) for row in group.iter_rows(named=True)])
         for (datasets,), group in rows.group_by("datasets", maintain_order=True)
     ]
     figure = Figure(title, " ".join(caption), _chart(rows, design["sweep"], title))
