@@ -98,8 +98,8 @@ def tables_page() -> Iterator[str]:
     yield "and methods need. Keys are in bold. [Queries](queries.md) has examples, and the catalog's own tables."
     for schema, names in by_schema.items():
         many = len(names) > 3
-        title = f"`<method>_{names[0].rpartition('_')[2]}`" if many else ", ".join(f"`{name}`" for name in names)
-        yield from ("", f"## {title}", "", cell(schema.__doc__) + f" For example, `{names[0]}`." * many, "")
+        title = ", ".join(f"`{name}`" for name in names[:3]) + " and the like" * many
+        yield from ("", f"## {title}", "", cell(schema.__doc__), "")
         yield from ("| Column | Type | Meaning |", "|---|---|---|")
         for name, column in schema.columns().items():
             shown = f"**{name}**" if column.primary_key else name

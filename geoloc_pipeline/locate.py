@@ -88,7 +88,7 @@ def locate_text(dataset: str, text: str, *, project: Folder = None) -> pl.DataFr
 
     _, published = _opened(dataset, project, "footprint_model", "footprint")
     found = locate(text, *(published[table].collect() for table in ("places", "place_names", "footprint_model")))
-    row = [(found.lat, found.lon, found.radius_km, len(found.mentions), "; ".join(found.mentions["name"]))]
+    row = [(found.lat, found.lon, found.radius_km, len(found.mentions), "; ".join(found.mentions["text"]))]
     schema = {"lat": pl.Float64, "lon": pl.Float64, "radius_km": pl.Float64, "mentions": pl.Int64, "places": pl.String}
     return pl.DataFrame(row, schema, orient="row")
 

@@ -116,7 +116,7 @@ def _release(group: _Group, plan: Plan) -> dg.AssetsDefinition:
         held = f", held; `geoloc restore {group.name} --lift` lets runs publish again" if current.held else ""
         log.info("%s: release %d is published%s", group.name, current.number, held)
         if context.selected_asset_keys:
-            metadata = {"release": current.number, "held": current.held, "catalog": store.lake.catalog}
+            metadata: dict[str, Any] = {"release": current.number, "held": current.held, "catalog": store.lake.catalog}
             yield dg.MaterializeResult(data_version=dg.DataVersion(str(current.number)), metadata=metadata)
         if context.selected_asset_check_keys:
             yield dg.AssetCheckResult(passed=verdict.passed, description=verdict.message)

@@ -32,7 +32,8 @@ def cluster_executor(project: Project, plans: dict[str, Plan]) -> dg.ExecutorDef
 
 def reconstructable(project: Project, *, on_worker: bool) -> Any:
     """The project's job, as another process finds it. Dagster caches by these arguments, so one is new each run."""
-    return dg.build_reconstructable_job(__name__, "_job", (str(project.root), on_worker, uuid.uuid4().hex))
+    arguments: dict[str, object] = {"root": str(project.root), "on_worker": on_worker, "_nonce": uuid.uuid4().hex}
+    return dg.build_reconstructable_job(__name__, "_job", None, arguments)
 
 
 def _job(root: str, on_worker: bool, _nonce: str) -> dg.JobDefinition:
@@ -80,9 +81,9 @@ def has_gpu(project: Project) -> bool:
     return any(GPU in worker["resources"] for worker in workers)
 
 
-class _Executor(DaskExecutor):  # type: ignore[misc]
+class _Executor(DaskExecutor):
     def __init__(self, project: Project, plans: dict[str, Plan]) -> None:
-        super().__init__("existing", {"address": project.cluster})
+        super().__init__("existing", {"address": project.cluster})  # type: ignore[no-untyped-call]
         self.project, self.plans = project, plans
 
     def execute(

@@ -62,7 +62,7 @@ def _erase(store: Store, forgotten: Forgotten) -> None:
     published = dict(release.tables) if release else {}
     for table in sorted(published.keys() | heads.keys()):
         head = heads.get(table)
-        numbers = dict.fromkeys(n for n in (published.get(table), head and head.version) if n is not None)
+        numbers = dict.fromkeys(n for n in (published.get(table), head.version if head else None) if n is not None)
         if LEARNED & store.version(table, next(iter(numbers))).columns.keys():
             published.pop(table, None)
             store.head_path(table).unlink(missing_ok=True)

@@ -32,7 +32,9 @@ class Forgotten:
     def of(cls, lake: Lake) -> "Forgotten":
         """Whom a lake has forgotten."""
         path = lake.path / "forgotten.json"
-        saved = records.load(path) if path.exists() else {"key": secrets.token_hex(32), "hashes": ()}
+        if not path.exists():
+            return cls(secrets.token_hex(32))
+        saved = records.load(path)
         return cls(saved["key"], frozenset(saved["hashes"]))
 
     def save(self, lake: Lake) -> None:

@@ -49,7 +49,9 @@ def write_part(store: Store, table: str, rows: pl.LazyFrame) -> Part:
     """Stream rows to a new file. Polars writes it, not Delta, so that the rows keep their order."""
     path = store.folder(table) / f"part-{uuid.uuid4().hex}.parquet"
     try:
-        rows.sink_parquet(path, compression="zstd", compression_level=1, mkdir=True, sync_on_close="data")
+        # A reader decodes a whole group to get any of its rows, and a row of a sparse matrix is hundreds of values.
+        group = 2**13 if any(dtype.is_nested() for dtype in rows.collect_schema().dtypes()) else 2**17
+        rows.sink_parquet(path, compression_level=1, row_group_size=group, mkdir=True, sync_on_close="data")
     except BaseException:
         path.unlink(missing_ok=True)
         raise

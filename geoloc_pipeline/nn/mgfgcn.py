@@ -1,6 +1,6 @@
 """The MGFGCN network: a GCN on each graph, a gate between them, and a classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from scipy import sparse
@@ -39,7 +39,8 @@ class Gcn(nn.Module):
 
     def forward(self, features: SparseMatrix) -> Tensor:
         """The features drop their own stored values."""
-        hidden, weight = self.after[0](self.first(features(self.first.weight))), self.second.weight
+        hidden = self.after[0](self.first(features(self.first.weight)))
+        weight: Tensor = self.second.weight
         if self.training and self.dropout:
             # Bytes convert much faster than booleans do, and scaling the weights is less work than scaling the rows.
             hidden = hidden * keep_mask(hidden, self.dropout).view(torch.uint8).to(hidden.dtype)
@@ -58,14 +59,15 @@ class Gate(nn.Module):
         super().__init__()
         self.kind, self.terms = kind, terms if kind == "structure" else ()
         inputs = width * (2 + len(self.terms))
-        self.layers = {
+        builders: dict[str, Callable[[], nn.Module]] = {
             "structure": lambda: nn.Sequential(
                 nn.Linear(inputs, width), ACTIVATIONS[activation](), nn.Linear(width, width)
             ),
             "basic": lambda: nn.Linear(inputs, width),
             "attention": lambda: nn.Sequential(nn.Linear(width, width), nn.Tanh(), nn.Linear(width, 1, bias=False)),
             "none": nn.Identity,
-        }[kind]()
+        }
+        self.layers = builders[kind]()
 
     def forward(self, a: Tensor, b: Tensor) -> Tensor:
         """The fused rows."""

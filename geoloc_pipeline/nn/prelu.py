@@ -26,4 +26,4 @@ class PRelu(nn.PReLU):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Any shape."""
-        return super().forward(inputs) if inputs.is_cuda else _Leaky.apply(inputs, self.weight)  # type: ignore[no-any-return]
+        return super().forward(inputs) if inputs.is_cuda else _Leaky.apply(inputs, self.weight)  # type: ignore[no-untyped-call]

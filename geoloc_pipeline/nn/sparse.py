@@ -89,7 +89,7 @@ class SparseMatrix(nn.Module):
         if self.training and self.dropout:
             matrix = matrix.kept(keep_mask(matrix.values, self.dropout), 1 / (1 - self.dropout))
         with torch.autocast(device, enabled=False):
-            product: Tensor = _Product.apply(dense, matrix, None if self.dropout else self._side("t_"))
+            product: Tensor = _Product.apply(dense, matrix, None if self.dropout else self._side("t_"))  # type: ignore[no-untyped-call]
         return product
 
 

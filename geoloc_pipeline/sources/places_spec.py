@@ -28,6 +28,11 @@ class ShapesInput(Input):
             if path.suffix.lower() not in COMPANIONS and not path.name.lower().endswith(".shp.xml")
         ]
 
+    def companions(self, path: Path) -> list[Path]:
+        """A shapefile's names and CRS lie in files of their own."""
+        beside = (path.with_suffix(suffix) for suffix in (".dbf", ".prj", ".cpg", ".DBF", ".PRJ", ".CPG"))
+        return [file for file in beside if path.suffix.lower() == ".shp" and file.exists()]
+
 
 class Overpass(Settings):
     """How OpenStreetMap is asked for an area."""

@@ -105,6 +105,10 @@ class Input(Settings):
         found = {file for path in self.path for file in _matches(path, root)}
         return sorted(found | {download.fetch(folders.fetched) for download in self.download})
 
+    def companions(self, path: Path) -> list[Path]:  # noqa: ARG002
+        """Other files that are read along with this one, so that a change to them counts as a change to it."""
+        return []
+
     def reading(self) -> dict[str, object]:
         """The settings that change how a file is read. When they change, every file is read again."""
         return self.model_dump(mode="json", exclude={"path", "download", "sample", "mirror", "max_rejected"})

@@ -63,7 +63,8 @@ def of_fit(rows: pl.LazyFrame, fit: str) -> pl.LazyFrame:
 
 
 def _outputs(step: Step, result: Any, **added: pl.Expr) -> dict[str, pl.LazyFrame]:
-    frames = result if isinstance(result, tuple) else (result,)
+    first, *others = result if isinstance(result, tuple) else (result,)
+    frames = step.finish(first.lazy().collect()) if step.finish else first, *others
     return {
         table: conform(frame.lazy().with_columns(**added), schema)
         for (table, schema), frame in zip(step.outputs.items(), frames, strict=True)

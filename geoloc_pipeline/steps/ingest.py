@@ -56,7 +56,7 @@ def ingest(source: Source, store: Store, root: Path, run_id: str) -> Head:
         for path in source.spec.files(Folders(root, root / FETCHED / store.name))
     }
 
-    current = {name: known[name] for name, path in paths.items() if _untouched(path, reader, known.get(name))}
+    current = {name: known[name] for name, path in paths.items() if _untouched(source, path, reader, known.get(name))}
     changed = [(name, path, known.get(name)) for name, path in paths.items() if name not in current]
     read = spread(partial(_refresh, source, store, reader), changed, f"reading {source.name}")
     current |= {name: seen for (name, _, _), seen in zip(changed, read, strict=True)}
@@ -93,18 +93,24 @@ def _label(path: Path, root: Path) -> str:
     return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 
 
-def _untouched(path: Path, reader: str, seen: Seen | None) -> bool:
-    status = path.stat()
-    return seen is not None and (seen.size, seen.mtime_ns, seen.reader) == (status.st_size, status.st_mtime_ns, reader)
+def _size_and_time(source: Source, path: Path) -> tuple[int, int]:
+    statuses = [file.stat() for file in (path, *source.spec.companions(path))]
+    return sum(status.st_size for status in statuses), max(status.st_mtime_ns for status in statuses)
+
+
+def _untouched(source: Source, path: Path, reader: str, seen: Seen | None) -> bool:
+    return seen is not None and (seen.size, seen.mtime_ns, seen.reader) == (*_size_and_time(source, path), reader)
 
 
 def _refresh(source: Source, store: Store, reader: str, changed: tuple[str, Path, Seen | None]) -> Seen:
     name, path, seen = changed
-    status = path.stat()
-    with path.open("rb") as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    (size, mtime_ns), hashed = _size_and_time(source, path), hashlib.sha256()
+    for part in (path, *source.spec.companions(path)):
+        with part.open("rb") as file:
+            hashlib.file_digest(file, lambda: hashed)
+    sha256 = hashed.hexdigest()
     if seen and (seen.sha256, seen.reader) == (sha256, reader):
-        return replace(seen, mtime_ns=status.st_mtime_ns)
+        return replace(seen, mtime_ns=mtime_ns)
     table = f"raw_{source.name}"
     with tempfile.TemporaryDirectory(prefix=".batches", dir=store.path) as spool:
         rows = _joined(source, source.read(path, source.spec), name, Path(spool))
@@ -113,7 +119,7 @@ def _refresh(source: Source, store: Store, reader: str, changed: tuple[str, Path
     line, stored = pl.col("line"), tables.scan_files([store.folder(table) / part.file])
     counts = stored.select(line.drop_nulls().n_unique() + line.null_count(), pl.col("reason").count())
     records, rejected = counts.collect().row(0)
-    return Seen(status.st_size, status.st_mtime_ns, sha256, reader, False, *part, max(records, rejected), rejected)
+    return Seen(size, mtime_ns, sha256, reader, False, *part, max(records, rejected), rejected)
 
 
 def _joined(

@@ -13,6 +13,7 @@ from geoloc_pipeline.project import Dataset
 from geoloc_pipeline.settings import Settings
 from geoloc_pipeline.steps import baselines, documents, friends, inputs, news, summaries, users
 from geoloc_pipeline.steps.step import Method, Source, Step, Tables
+from geoloc_pipeline.users.locations import at_localities
 
 TOPICS = (inputs.TOPIC, users.TOPIC, baselines.TOPIC, friends.TOPIC, documents.TOPIC, news.TOPIC)
 METHODS = {name: method for topic in TOPICS for name, method in topic.methods.items()}
@@ -112,6 +113,7 @@ def _method_step(name: str, method: Method, dataset: Dataset) -> Step:
         params=params,
         inputs=method.inputs,
         per_fit=method.task == "users",
+        finish=at_localities if method.task == "users" else None,
         preview=users.curve_preview(name) if method.task == "users" and "curve" in method.extras else None,
         fingerprint=(lambda: fingerprint(params.get("settings"))) if fingerprint else None,
     )

@@ -58,7 +58,8 @@ def step_key(step: Step, contents: Mapping[str, str]) -> str:
     """Hash of all that a step's tables depend on, given a hash of each table that it reads."""
     return tables.digest(
         [call_key(call) for call in (step, *step.checks, step.preview) if call],
-        [code_key(part) for part in (compute, *step.outputs.values())],
+        [code_key(compute), *map(code_key, step.outputs.values())],
+        step.finish and code_key(step.finish),
         step.fingerprint and step.fingerprint(),
         contents,
     )

@@ -80,6 +80,8 @@ class Step(Call):
     """Whether it is made for its own sake. Other steps are made only when a wanted one reads them."""
     per_fit: bool = False
     """Whether it runs once per fit. It then sees that fit's rows of PerFit tables, without the `fit` column."""
+    finish: Callable[[pl.DataFrame], pl.DataFrame] | None = None
+    """Applied to its first output before that is stored."""
     checks: tuple[Check, ...] = ()
     preview: Call | None = None
     """Returns Markdown for the UI, from the step's inputs and outputs. Aggregates only."""

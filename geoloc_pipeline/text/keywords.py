@@ -57,7 +57,7 @@ def information_gain_ratio(together: sparse.coo_array, sizes: NDArray[np.float64
     return np.clip(gain / entropy, 0, 1) if entropy > 1e-9 else np.zeros(len(users))
 
 
-def _xlogx(counts: NDArray[np.float64] | float) -> NDArray[np.float64]:
+def _xlogx(counts: NDArray[np.number] | float) -> NDArray[np.float64]:
     return np.asarray(counts * np.log(np.maximum(counts, 1)))
 
 
@@ -91,9 +91,7 @@ def vocabulary(
     region = nearest_region(train, regions)
     members = incidence(region, nodes(roster, train["user_id"]), (len(regions), len(roster)))
     blocks = _presence(account_terms, forms, candidates)
-    together = (
-        sum(members[:, start : start + block.shape[0]] @ block for start, block in blocks).astype(np.float64).tocoo()
-    )
+    together = sparse.coo_array(sum(members[:, at : at + block.shape[0]] @ block for at, block in blocks), dtype=float)
     sizes = np.bincount(region).astype(np.float64)
     users = np.bincount(together.col, together.data, len(candidates))
     expected = users[together.col] * sizes[together.row] / len(train)
@@ -105,7 +103,7 @@ def vocabulary(
     )
     return (
         pl.DataFrame({"keyword": candidates, "igr": information_gain_ratio(together, sizes), "accounts": users})
-        .with_columns(id=pl.int_range(pl.len(), dtype=home["id"].dtype))
+        .with_columns(id=pl.int_range(pl.len()).cast(home["id"].dtype))
         .filter(pl.col("accounts") >= text.min_accounts)
         .join(home, on="id")
         .sort(pl.col(by).round(12), "keyword", descending=[True, False])

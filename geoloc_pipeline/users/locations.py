@@ -19,6 +19,7 @@ def named(places: pl.DataFrame, areas: pl.DataFrame | None = None) -> pl.DataFra
 
 def at_localities(places: pl.DataFrame) -> pl.DataFrame:
     """Each point moved to the nearest centre of a town or neighbourhood, so that none is another person's home."""
+    places = places.with_columns(pl.col("lat", "lon").cast(pl.Float64))
     distinct = places.select("lat", "lon").drop_nulls().unique()
     centres = nearest_locality(points(distinct))
     moved = distinct.with_columns(centre_lat=centres["lat"], centre_lon=centres["lon"])
@@ -36,7 +37,7 @@ def user_locations(
         wanted.join(rows, on=["user_id", "fit"], how="left", maintain_order="left").with_columns(method=pl.lit(method))
         for method, rows in predictions.items()
     )
-    return named(at_localities(answers), areas)
+    return named(answers, areas)
 
 
 def accounts(

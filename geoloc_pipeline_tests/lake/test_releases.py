@@ -4,8 +4,10 @@ import json
 import stat
 
 import duckdb
+import geopandas
 import polars as pl
 import pytest
+import shapely
 from deltalake import DeltaTable
 from polars.testing import assert_frame_equal
 
@@ -55,6 +57,18 @@ def test_a_renamed_file_counts_once_and_a_mirror_drops_a_gone_one(towns):
     towns.edit("geoloc.toml", '"posts*.csv"', '{ path = "posts*.csv", mirror = true }')
     towns.run()
     assert count(towns, "towns.posts") == 480
+
+
+def test_a_change_to_a_shapefiles_names_alone_is_noticed(towns):
+    square = geopandas.GeoDataFrame({"name": ["Old"]}, geometry=[shapely.box(-98, 30, -97, 31)], crs=4326)
+    square.to_file(towns.root / "areas.shp")
+    towns.edit("geoloc.toml", "methods", 'areas = "areas.shp"\nmethods')
+    towns.run("*towns/areas")
+    towns.write({"areas.dbf": (towns.root / "areas.dbf").read_bytes().replace(b"Old", b"New")})
+    towns.run()
+    assert towns.sql("SELECT DISTINCT metro, area FROM towns.accounts WHERE area IS NOT NULL").rows() == [
+        ("Austin", "New")
+    ]
 
 
 def test_identical_output_keeps_its_version(towns):

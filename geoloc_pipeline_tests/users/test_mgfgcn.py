@@ -32,9 +32,11 @@ def test_no_evidence_gives_no_place(built):
     ]
 
 
-def test_predictions_are_centres_of_places_and_nobodys_home(built):
-    placed = built.table("towns.user_locations").drop_nulls("lat")
-    assert placed.join(localities(), on=["lat", "lon"], how="anti").is_empty()
+def test_predictions_are_centres_of_places_and_nobodys_home(built, towns):
+    for placed in (built.table("towns.user_locations"), towns.table("towns.slp_predictions")):
+        assert (
+            len(placed.drop_nulls("lat").join(localities(), on=["lat", "lon"], how="semi")) == placed["lat"].count() > 0
+        )
 
 
 def test_the_final_fit_trains_as_long_as_dev_chose_and_models_are_safetensors(built):

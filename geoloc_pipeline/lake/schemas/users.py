@@ -32,7 +32,7 @@ class Edges(dy.Schema):
 
 
 class Predictions(columns.PerFit):
-    """One method's answers as it gave them, for accounts that the fit did not train on."""
+    """One method's answers, each the centre of a town or neighbourhood, for accounts that the fit did not train on."""
 
     user_id = columns.user_id()
     lat = columns.lat(nullable=True)

@@ -38,7 +38,7 @@ class Cells:
     @cached_property
     def kernels(self) -> NDArray[np.float32]:
         """Cells x cells x scales: 1 at no distance, a quarter at the scale, and a heavy tail."""
-        return 1 / (1 + (self.distances_km[..., None] / SCALES_KM) ** 2) ** 2
+        return np.asarray(1 / (1 + (self.distances_km[..., None] / SCALES_KM) ** 2) ** 2)
 
     @property
     def anchors(self) -> int:
@@ -59,7 +59,7 @@ class Cells:
     def prior(self, homes: NDArray[np.integer]) -> NDArray[np.float32]:
         """Each cell's share of accounts, given the cells of known homes."""
         weights = np.bincount(homes, minlength=len(self)) + self.background + 0.1
-        return (weights / weights.sum()).astype(np.float32)
+        return np.asarray(weights / weights.sum(), np.float32)
 
 
 def settlements(homes: pl.DataFrame) -> pl.DataFrame:

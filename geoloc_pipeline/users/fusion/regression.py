@@ -81,7 +81,8 @@ def _token_weights(
     """The most local tokens, weighted by rarity and by how far their use near some anchor exceeds chance."""
     blocks = np.array_split(np.argsort(anchor, kind="stable"), 1 + len(known) // BLOCK_ROWS)
     members = (incidence(anchor[block], np.arange(len(block)), (cells.anchors, len(block))) for block in blocks)
-    counts = sum(rows @ _ones(tokens[known[block]]) for rows, block in zip(members, blocks, strict=True)).T.tocsr()
+    by_anchor = sum(rows @ _ones(tokens[known[block]]) for rows, block in zip(members, blocks, strict=True))
+    counts = sparse.csc_array(by_anchor).T
     users = counts.sum(axis=1)
     shared = np.flatnonzero(users >= 2)
     share, kernel = counts.sum(axis=0) / max(counts.sum(), 1), cells.kernels[: cells.anchors, : cells.anchors, 2]
