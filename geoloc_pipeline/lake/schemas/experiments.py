@@ -47,7 +47,7 @@ class Summary(_Arm):
     split = dy.String(primary_key=True, description="dev or test")
     subset = dy.String(primary_key=True, description="Which items of the split are scored")
     metric = dy.String(primary_key=True, description="What is measured. Shares lie between 0 and 1")
-    trials = dy.Int64(description="Distinct trials; seeds count once for a method that draws nothing at random")
+    trials = dy.Int64(description="Distinct trials; seeds count once for a method that has no seed")
     mean = dy.Float64(description="Mean of their scores")
     sd = dy.Float64(nullable=True, description="Standard deviation of their scores")
     against = dy.String(nullable=True, description="The first variant, or in a sweep the variant's first value")
