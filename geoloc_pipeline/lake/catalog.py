@@ -38,10 +38,10 @@ RELEASES = {
 }
 
 
-def refresh_catalog(lake: Lake) -> None:
+def refresh_catalog(lake: Lake, *, always: bool = False) -> None:
     """Rebuild the catalog if the lake has changed or moved since it was built. Open connections keep the old one."""
     stamp = lake.path / ".catalog"
-    if lake.catalog.exists() and stamp.exists() and stamp.read_text() == _state(lake):
+    if not always and lake.catalog.exists() and stamp.exists() and stamp.read_text() == _state(lake):
         return
     with FileLock(lake.path / ".catalog.lock"):
         state = _state(lake)
@@ -54,6 +54,7 @@ def refresh_catalog(lake: Lake) -> None:
             _fill(connection, lake)
             connection.commit()
         building.chmod(stat.S_IMODE(building.stat().st_mode) & 0o444)
+        lake.catalog.with_suffix(".duckdb.wal").unlink(missing_ok=True)  # Of a user who could write to the old file.
         building.replace(lake.catalog)
         records.replace_file(stamp, state.encode())
 

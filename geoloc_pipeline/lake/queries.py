@@ -29,7 +29,12 @@ def connect(lake: Lake) -> duckdb.DuckDBPyConnection:
         log.warning("The catalog could not be refreshed, so it may show an earlier release: %s", error)
     # Attached, since DuckDB would hand a process that still has the old file open that same old catalog.
     connection = duckdb.connect()
-    connection.execute("ATTACH '" + str(lake.catalog).replace("'", "''") + "' AS lake (READ_ONLY); USE lake")
+    attach = "ATTACH '" + str(lake.catalog).replace("'", "''") + "' AS lake (READ_ONLY); USE lake"
+    try:
+        connection.execute(attach)
+    except duckdb.IOException:  # An administrator can open even a read-only file for writing, which locks others out.
+        refresh_catalog(lake, always=True)
+        connection.execute(attach)
     connection.execute("SET TimeZone = 'UTC'")
     return connection
 

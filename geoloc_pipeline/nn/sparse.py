@@ -38,12 +38,16 @@ class Csr(NamedTuple):
     def transposed(self, columns: int) -> "Csr":
         """The transpose, for a matrix of this many columns."""
         if self.values.is_cuda:
-            ordered, order = self.columns.sort(stable=True)
-            rows = torch.repeat_interleave(self.starts.diff(), output_size=len(order))
-            starts = torch.searchsorted(ordered, torch.arange(columns + 1).to(ordered), out_int32=True)
-            return Csr(starts, rows[order], self.values[order])
+            return self.transposed_by_sorting(columns)
         shape = len(self.starts) - 1, columns
         return _tensors(sparse.csr_array(tuple(part.numpy() for part in self[::-1]), shape).tocsc())
+
+    def transposed_by_sorting(self, columns: int) -> "Csr":
+        """The same on any device. On the CPU, SciPy's counting sort is faster."""
+        ordered, order = self.columns.sort(stable=True)
+        rows = torch.repeat_interleave(self.starts.diff(), output_size=len(order))
+        starts = torch.searchsorted(ordered, torch.arange(columns + 1).to(ordered), out_int32=True)
+        return Csr(starts, rows[order], self.values[order])
 
 
 def _tensors(matrix: sparse.csr_array | sparse.csc_array) -> Csr:

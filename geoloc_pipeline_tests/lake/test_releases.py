@@ -153,6 +153,16 @@ def test_an_open_connection_keeps_its_release_through_runs_and_pruning(towns):
         assert comment.fetchall() == [("Latitude, degrees",)]
 
 
+def test_a_connection_that_holds_the_write_lock_blocks_no_command(towns):
+    towns.table("leaderboard")
+    towns.lake.catalog.chmod(0o644)
+    with duckdb.connect(towns.lake.catalog) as held:
+        held.sql("CREATE TABLE mine AS SELECT 1")
+        assert "slp" in towns.command("run").stdout
+        assert held.sql("SELECT count(*) FROM towns.posts").fetchall() == [(480,)]
+    assert count(towns, "towns.posts") == 480
+
+
 def test_pruning_leaves_exactly_the_files_of_kept_releases(towns):
     store = towns.lake.store("towns")
     towns.write(MORE_POSTS)

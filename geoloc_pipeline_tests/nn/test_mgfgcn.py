@@ -6,7 +6,7 @@ from scipy import sparse
 from geoloc_pipeline.nn import mgfgcn
 from geoloc_pipeline.nn.mgfgcn import Gate, Gcn, Mgfgcn
 from geoloc_pipeline.nn.prelu import PRelu
-from geoloc_pipeline.nn.sparse import SparseMatrix, keep_mask
+from geoloc_pipeline.nn.sparse import Csr, SparseMatrix, keep_mask
 from geoloc_pipeline.nn.training import Schedule, seeded, train
 
 GRAPH = sparse.csr_array(np.array([[0, 1, 1, 0], [1, 0, 0, 0], [1, 0, 0, 0], [0, 0, 0, 0]], np.float32))
@@ -61,6 +61,11 @@ def test_dropout_drops_the_same_stored_values_in_both_passes():
     np.testing.assert_allclose(dropped.detach()[kept], 5 * matrix.toarray()[kept], rtol=1e-5)
     torch.testing.assert_close(identity.grad[:, 0], dropped.sum(0))
     np.testing.assert_allclose(layer.eval()(identity).detach(), matrix.toarray())
+
+
+def test_both_ways_to_transpose_agree():
+    matrix = Csr(*map(torch.from_numpy, (FEATURES.indptr, FEATURES.indices, FEATURES.data)))
+    torch.testing.assert_close(matrix.transposed_by_sorting(5), matrix.transposed(5))
 
 
 @pytest.mark.parametrize("dropout", [0.0, 0.3, 0.99])
