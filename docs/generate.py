@@ -11,6 +11,7 @@ import dataframely as dy
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from geoloc_pipeline.experiments.settings import Experiment, Sweep, Variant
 from geoloc_pipeline.lake.schemas import experiments
 from geoloc_pipeline.project import Dataset, Project
 from geoloc_pipeline.sources.news_spec import NewsInput
@@ -69,7 +70,7 @@ def settings_page() -> Iterator[str]:
         "",
         NOTE,
         "",
-        "Every key of `geoloc.toml`. [Experiments](experiments.md) has those of `[experiments.NAME]`.",
+        "Every key of `geoloc.toml`.",
         "",
     )
     for task in ("users", "documents"):
@@ -80,6 +81,8 @@ def settings_page() -> Iterator[str]:
     yield from settings_table("An input", Input)
     for name, kind in {"areas": ShapesInput, "places": PlacesInput, "news": NewsInput}.items():
         yield from settings_table(f"Further keys of `{name}`", kind, beyond=Input)
+    for name, kind in {"`[experiments.NAME]`": Experiment, "A sweep": Sweep, "A variant": Variant}.items():
+        yield from settings_table(name, kind)
     for name, kind in sorted(SECTIONS.items()):
         yield from settings_table(f"`settings.{name}`", kind)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from geoloc_pipeline.evaluation import reactions as scores
+from geoloc_pipeline.evaluation.reactions import judge_agreement, judged_pairs, reaction_scores
 from geoloc_pipeline.geo.regions import MIN_GROUP
 from geoloc_pipeline.lake.schemas import news as tables
 from geoloc_pipeline.lake.schemas.results import Metrics, ModelFiles
@@ -83,13 +83,13 @@ def _reaction_stages(
         inputs={"vectors": {encoder: f"news_vectors_{encoder}" for encoder in reactions.encoders}},
     )
     yield Step(
-        scores.judged_pairs,
+        judged_pairs,
         {"reaction_pairs": tables.ReactionPairs},
         params={"aliases": articles.cities, "settings": judge},
         fingerprint=partial(judge_fingerprint, judge),
     )
     yield Step(
-        scores.reaction_scores,
+        reaction_scores,
         {"reaction_scores": tables.ReactionScores, "reaction_gaps": tables.ReactionGaps},
         params={"top_n": reactions.top_n},
         preview=Call(gaps_preview),
@@ -97,7 +97,7 @@ def _reaction_stages(
     )
     if dataset.marks:
         yield Source("marks", tables.RawMarks, dataset.marks, read_marks)
-        yield Step(scores.judge_agreement, {"news_metrics": Metrics}, wanted=True)
+        yield Step(judge_agreement, {"news_metrics": Metrics}, wanted=True)
 
 
 def _encoder_stages(encoder: EncoderName, encoders: EncoderSettings) -> Iterator[Step]:

@@ -15,6 +15,7 @@ from geoloc_pipeline.graphs.matrices import nodes
 from geoloc_pipeline.lake.schemas.results import Curve, Model
 from geoloc_pipeline.progress import track
 from geoloc_pipeline.settings import Settings
+from geoloc_pipeline.users.answers import answers
 from geoloc_pipeline.users.scoring import NEAR_KM
 
 if TYPE_CHECKING:
@@ -132,11 +133,9 @@ def classify(
             settings,
             bf16_on_cpu=bf16_on_cpu,
         )
-    others = np.setdiff1d(np.arange(len(roster)), train_rows)
+    others = np.setdiff1d(np.arange(len(roster)) if placeable is None else np.flatnonzero(placeable), train_rows)
+    placed = np.full((len(roster), 2), np.nan)
     with torch.no_grad():
-        placed = place(others)
-    if placeable is not None:
-        placed[~placeable[others]] = np.nan
-    predictions = roster[others].select("user_id", lat=pl.Series(placed[:, 0]), lon=pl.Series(placed[:, 1]))
+        placed[others] = place(others)
     model = pl.DataFrame({"name": ["network.safetensors"], "data": [weights_file(network)]})
-    return Fit(predictions.fill_nan(None), model, curve)
+    return Fit(answers(roster, train_rows, placed), model, curve)

@@ -7,6 +7,7 @@ import polars as pl
 from pydantic import Field
 
 from geoloc_pipeline.graphs.matrices import adjacency, from_rows
+from geoloc_pipeline.users.answers import has_words, within_links
 from geoloc_pipeline.users.classifier import Fit, TrainingSettings, classify
 
 
@@ -54,12 +55,11 @@ def mgfgcn(
     mention, retweet = adjacency(roster, mention_edges), adjacency(roster, retweet_edges)
     choices = {"both": [mention, retweet], "mention": [mention], "retweet": [retweet]}
     graphs = choices.get(settings.graphs) or [mention.maximum(retweet)]
-    worded = (np.diff(matrix.indptr) > 0).astype(np.float32)
-    reach = worded + sum(graph @ (worded + graph @ worded) for graph in graphs)
+    placeable = np.any([within_links(has_words(matrix), graph, 2) for graph in graphs], axis=0)
     shape = settings.model_dump(include={"width", "dropout", "activation", "gate", "gate_terms"})
     return classify(
         lambda: Mgfgcn(matrix, graphs, len(regions), **shape),
         *(roster, labels, regions, settings),
-        placeable=reach > 0,
+        placeable=placeable,
         bf16_on_cpu=True,
     )

@@ -1,8 +1,6 @@
-"""What MGFGCN's baselines share: the bag of words, the one graph, and which accounts have evidence."""
+"""What MGFGCN's baselines share: the bag of words, and the one graph."""
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from pydantic import Field
 from scipy import sparse
 
@@ -25,21 +23,3 @@ def feature_matrix(features: pl.DataFrame) -> sparse.csr_array:
 def one_graph(roster: pl.DataFrame, mention_edges: pl.DataFrame, retweet_edges: pl.DataFrame) -> sparse.csr_array:
     """The union of the two graphs: the baselines take a retweet for a mention."""
     return adjacency(roster, pl.concat([mention_edges, retweet_edges]))
-
-
-def has_words(words: sparse.csr_array) -> NDArray[np.bool_]:
-    """Whether each row holds anything."""
-    return np.asarray(np.diff(words.indptr) > 0)
-
-
-def within_links(marked: NDArray[np.bool_], graph: sparse.csr_array, links: int) -> NDArray[np.bool_]:
-    """The accounts that are marked, or no more than so many links from one that is."""
-    for _ in range(links):
-        marked = marked | (graph @ marked > 0)
-    return marked
-
-
-def answers(roster: pl.DataFrame, training: NDArray[np.integer], places: NDArray[np.float64]) -> pl.DataFrame:
-    """Predictions from a point, or NaN, for each account of the roster, without the training accounts' rows."""
-    placed = roster.select("user_id", lat=pl.Series(places[:, 0]), lon=pl.Series(places[:, 1])).fill_nan(None)
-    return placed[np.setdiff1d(np.arange(len(roster)), training)]

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from geoloc_pipeline.geo.distance import to_unit
 from geoloc_pipeline.geo.regions import points
-from geoloc_pipeline.users.baselines.bag import feature_matrix, has_words
+from geoloc_pipeline.users.answers import has_words
+from geoloc_pipeline.users.baselines.bag import feature_matrix
 from geoloc_pipeline.users.classifier import Fit, TrainingSettings, classify
 
 

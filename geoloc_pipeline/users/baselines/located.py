@@ -11,6 +11,7 @@ from scipy import sparse
 from geoloc_pipeline.geo.distance import haversine_km
 from geoloc_pipeline.graphs.matrices import adjacency, nodes
 from geoloc_pipeline.graphs.neighbourhoods import blocks, degrees, entry_rows
+from geoloc_pipeline.users.answers import answers
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -81,5 +82,4 @@ class Ties(NamedTuple):
 
     def answers(self, roster: pl.DataFrame, points: Floats) -> pl.DataFrame:
         """Predictions for the accounts that do not train. One without a point abstains."""
-        lat, lon = (pl.Series(column, nan_to_null=True) for column in points.T)
-        return roster.select("user_id", lat=lat, lon=lon).filter(~self.known)
+        return answers(roster, np.flatnonzero(self.known), points)

@@ -10,7 +10,8 @@ from geoloc_pipeline.geo.regions import nearest_region, points, training_homes
 from geoloc_pipeline.graphs.matrices import nodes
 from geoloc_pipeline.graphs.mentions import named
 from geoloc_pipeline.settings import Settings
-from geoloc_pipeline.users.baselines.bag import answers, one_graph
+from geoloc_pipeline.users.answers import answers
+from geoloc_pipeline.users.baselines.bag import one_graph
 
 BETA = 2.0
 

@@ -8,7 +8,8 @@ from pydantic import Field
 from geoloc_pipeline.geo.distance import chord, from_unit, haversine_km, to_unit
 from geoloc_pipeline.geo.regions import points, training_homes
 from geoloc_pipeline.graphs.matrices import nodes
-from geoloc_pipeline.users.baselines.bag import answers, feature_matrix, has_words
+from geoloc_pipeline.users.answers import answers, has_words
+from geoloc_pipeline.users.baselines.bag import feature_matrix
 from geoloc_pipeline.users.baselines.mlp4geo import Mlp4GeoSettings
 from geoloc_pipeline.users.classifier import Fit, closeness, fit_network, torch_device, weights_file
 

@@ -3,7 +3,8 @@
 import polars as pl
 from pydantic import Field
 
-from geoloc_pipeline.users.baselines.bag import feature_matrix, has_words
+from geoloc_pipeline.users.answers import has_words
+from geoloc_pipeline.users.baselines.bag import feature_matrix
 from geoloc_pipeline.users.classifier import Fit, TrainingSettings, classify
 
 

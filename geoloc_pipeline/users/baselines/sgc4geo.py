@@ -5,7 +5,8 @@ import polars as pl
 from pydantic import Field
 
 from geoloc_pipeline.text.encoders.store import as_matrix
-from geoloc_pipeline.users.baselines.bag import one_graph, within_links
+from geoloc_pipeline.users.answers import within_links
+from geoloc_pipeline.users.baselines.bag import one_graph
 from geoloc_pipeline.users.classifier import Fit, TrainingSettings, classify
 
 

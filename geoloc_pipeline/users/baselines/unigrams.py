@@ -8,7 +8,7 @@ from scipy import sparse
 from geoloc_pipeline.geo.regions import nearest_region, points, training_homes
 from geoloc_pipeline.graphs.matrices import incidence, nodes
 from geoloc_pipeline.graphs.neighbourhoods import blocks
-from geoloc_pipeline.users.baselines.bag import answers, has_words
+from geoloc_pipeline.users.answers import answers, has_words
 
 
 def likeliest_regions(
