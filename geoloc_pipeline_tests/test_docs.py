@@ -38,7 +38,7 @@ def test_example_queries_give_rows(demo):
     assert len(queries) >= 7
     with connect(demo.lake) as connection:
         for query in queries:
-            assert connection.sql(query).fetchall() or "experiments." in query, query
+            assert connection.sql(query).fetchall(), query
 
 
 def test_python_examples_run(demo, monkeypatch):

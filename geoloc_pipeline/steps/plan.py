@@ -87,8 +87,6 @@ def _plan(dataset: Dataset) -> Plan:
 
 def _chosen(dataset: Dataset, offers: "_Offers") -> dict[str, Method]:
     if dataset.methods is None:
-        if dataset.documents and not dataset.places:
-            raise SettingsError("documents: placing them needs places, a gazetteer to match them against")
         return {name: m for name, m in METHODS.items() if m.default and offers.maker(f"{name}_predictions")}
     for name in dataset.methods:
         if name not in METHODS:

@@ -1,5 +1,6 @@
 """The UI, the schedule and Dagster's own command line, each for real."""
 
+import re
 import shutil
 import socket
 from contextlib import chdir
@@ -58,7 +59,9 @@ def test_the_ui_materialises_an_asset_and_its_daemon_rebuilds_by_night(towns, ba
         page.goto(f"http://127.0.0.1:{free_port}/locations/geoloc/asset-groups/towns")
         expect(page.get_by_text("mention_edges").first).to_be_visible(timeout=120_000)
         page.goto(f"http://127.0.0.1:{free_port}/assets/towns/raw_posts")
-        page.get_by_role("button", name="Materialize").first.click()
+        expect(page.get_by_text("towns.raw_posts").first).to_be_visible(timeout=120_000)
+        with page.expect_response(re.compile("LaunchPipelineExecution")):
+            page.get_by_role("button", name=re.compile("Materialize$")).click()
         [clicked] = eventually(lambda: finished(scheduled=False))
         assert (clicked.is_success, clicked.asset_selection) == (True, {dg.AssetKey(["towns", "raw_posts"])})
         page.reload()

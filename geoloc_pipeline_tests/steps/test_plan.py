@@ -74,7 +74,7 @@ def test_no_method_reads_homes_except_through_labels():
         ('[datasets.d]\nposts = "a"\nsettings.mgf.width = 1', "settings.mgf: unknown table; expected one of"),
         ('[datasets.d]\nposts = "a"\nmethods = ["fushion"]', "there is no 'fushion'; expected some of"),
         ('[datasets.d]\nfriends = "a"\nmethods = ["mgfgcn"]', "mgfgcn needs posts"),
-        ('[datasets.d]\ndocuments = "a"', "needs places"),
+        ('[datasets.d]\ndocuments = "a"', "add places"),
         ('[datasets."My data"]\nposts = "a"', "cannot name a dataset"),
         ('nightly = "often"\n[datasets.d]\nposts = "a"', "nightly: expected a cron expression"),
         ('timezone = "Mars"\n[datasets.d]\nposts = "a"', "timezone: "),

@@ -25,7 +25,7 @@ def test_every_york_is_found_once(texts):
 
 
 def test_a_word_that_everyone_uses_is_no_town_unless_the_town_is_huge():
-    keys = likely_names(pl.DataFrame({"term": ["nice", "tokyo", "reading"], "accounts": [900, 900, 15]}), 1000)
+    keys = likely_names(pl.DataFrame({"term": ["nice", "tokyo", "reading"], "accounts": [400, 400, 15]}), 1000)
     assert [name in keys for name in ("nice", "tokyo", "reading", "ohio", "sandiego")] == [
         False,
         True,
