@@ -65,10 +65,15 @@ settings.mgfgcn.keywords = 20000
 """
 
 
+def upto(*tables: str) -> str:
+    """The selection of some of the sample's tables and all that they need."""
+    return " or ".join(f'+key:"s/{table}"' for table in tables)
+
+
 def prepared(root: Path) -> None:
     """Give a project its Dagster files, its run history and any generated raw files, but no lake."""
     measure(["geoloc", "init"], root)
-    measure(["geoloc", "run", "--select", "key:*/raw_homes or key:*/raw_splits or key:*/raw_documents"], root)
+    measure(["geoloc", "run", "--select", "key:*/raw_homes or key:*/raw_splits"], root)
     shutil.rmtree(root / "data_lake")
 
 
@@ -107,7 +112,7 @@ def geotext(_: argparse.Namespace) -> None:
 def preparing(options: argparse.Namespace) -> None:
     """Posts to graphs, vocabulary and features, from one file in Rahimi's form, against the textbook build."""
     with scratch_project(sample(options.textbook_accounts, ["slp"])) as source:
-        measure(["geoloc", "run", "--select", "*s/posts or *s/splits"], source)
+        measure(["geoloc", "run", "--select", upto("posts", "splits")], source)
         tables = Published(Lake(source / "data_lake").store("s"))
         texts = tables["posts"].group_by("user_id").agg(pl.col("text").str.replace_all(r"\s", " ").str.join(" ||| "))
         lines = tables["homes"].join(texts, on="user_id").select("user_id", "lat", "lon", "text").collect()
@@ -118,7 +123,7 @@ def preparing(options: argparse.Namespace) -> None:
         inputs = f'posts = "{source}/user_info.gz"\nsplits = "{source}/splits.csv"'
         with scratch_project(f'[datasets.s]\npreset = "geotext"\n{inputs}') as root:
             prepared(root)
-            ours = measure(["geoloc", "run", "--select", "*s/features or *s/mention_edges or *s/retweet_edges"], root)
+            ours = measure(["geoloc", "run", "--select", upto("features", "mention_edges", "retweet_edges")], root)
     rows = [
         [name, run.seconds, textbook.seconds / run.seconds, run.peak_gib]
         for name, run in (("textbook", textbook), ("geoloc run", ours))
@@ -213,7 +218,7 @@ def sql(_: argparse.Namespace) -> None:
     query, rows = "SELECT count(DISTINCT user_id), sum(length(text)) FROM {}", []
     for accounts in (500, 45_000):
         with scratch_project(sample(accounts, ["fusion"], ', format = "parquet"')) as root:
-            measure(["geoloc", "run", "--select", "*s/posts"], root)
+            measure(["geoloc", "run", "--select", upto("posts")], root)
             [file] = root.glob("data_lake/s/tables/posts/*.parquet")
             bare = median_seconds(
                 ["python", "-c", f'import duckdb; duckdb.sql("{query.format(repr(str(file)))}").show()'], root, 9

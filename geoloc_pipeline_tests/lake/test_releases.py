@@ -45,7 +45,9 @@ def test_a_new_file_costs_only_itself_and_an_archived_one_loses_no_rows(towns):
     assert files()[:-1] == before
     assert towns.sql("SELECT count(*), count(likes) FROM towns.posts").row(0) == (481, 1)
     assert_frame_equal(towns.table("towns.splits").filter(pl.col("user_id") != "newcomer"), splits)
-    assert DeltaTable(towns.lake.store("towns").folder("raw_posts")).to_pyarrow_table(engine="datafusion").num_rows == 481
+    assert (
+        DeltaTable(towns.lake.store("towns").folder("raw_posts")).to_pyarrow_table(engine="datafusion").num_rows == 481
+    )
 
 
 def test_a_renamed_file_counts_once_and_a_mirror_drops_a_gone_one(towns):

@@ -4,6 +4,7 @@ import polars as pl
 
 from geoloc_pipeline.graphs.matrices import nodes
 from geoloc_pipeline.lake.schemas.fusion import Evidence, LikelyCities, Totals
+from geoloc_pipeline.lake.schemas.users import Predictions
 from geoloc_pipeline.progress import track
 from geoloc_pipeline.users.classifier import TRAINED
 from geoloc_pipeline.users.fusion.clues import Corpus
@@ -29,6 +30,8 @@ def fusion(
     news_evidence: pl.DataFrame | None = None,
 ) -> tuple[pl.DataFrame, ...]:
     """Predictions, then the EXTRAS: for dev and test accounts or, once all of those train, for the targets."""
+    if mentions is None and friend_edges is None:  # Check-ins alone give homes, but no evidence on anyone else.
+        return tuple(schema.create_empty() for schema in (Predictions, *EXTRAS.values()))
     corpus = Corpus(roster, mentions, friend_edges, terms, account_terms, named_places, news_evidence)
     model, network, evidence, curve = fit(corpus, labels, settings, scoring_settings.near_km)
     others = splits.join(labels.filter(split="train"), on="user_id", how="anti", maintain_order="left")
