@@ -51,6 +51,8 @@ class Csr(NamedTuple):
 
 
 def _tensors(matrix: sparse.csr_array | sparse.csc_array) -> Csr:
+    if matrix.nnz >= 2**31:
+        raise ValueError(f"{matrix.nnz:,} stored values are more than 32-bit indices reach. Use fewer keywords.")
     arrays = (matrix.indptr, np.int32), (matrix.indices, np.int32), (matrix.data, np.float32)
     return Csr(*(torch.from_numpy(array.astype(kind, copy=False)) for array, kind in arrays))
 
