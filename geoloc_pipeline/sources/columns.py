@@ -7,7 +7,7 @@ from typing import Literal
 import polars as pl
 
 from geoloc_pipeline.sources.spec import Input
-from geoloc_pipeline.sources.times import parse_times
+from geoloc_pipeline.sources.times import UTC, parse_times
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-"]
 """How R, pandas, databases and people write a missing number or time."""
@@ -17,7 +17,7 @@ MISSING = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-"]
 class Column:
     """A column that an input expects. An `account` is an id that may be written with a leading @."""
 
-    kind: Literal["id", "account", "text", "time", "number", "lat", "lon"]
+    kind: Literal["id", "account", "text", "time", "lat", "lon"]
     required: bool = False
     """The file must have it, and a row that leaves it empty is rejected."""
     synonyms: tuple[str, ...] = ()
@@ -58,8 +58,8 @@ def typed(cells: pl.DataFrame, columns: Columns, spec: Input) -> pl.DataFrame:
             rows = rows.with_columns(pl.lit(None, dtype=_DTYPES.get(column.kind, pl.String)).alias(name))
         elif column.kind == "time":
             rows = _with_time(rows, name, spec)
-        elif column.kind in ("number", "lat", "lon"):
-            rows = _with_number(rows, name, degrees=column.kind != "number")
+        elif column.kind in ("lat", "lon"):
+            rows = _with_degrees(rows, name)
         else:
             rows = _with_text(rows, name, column)
         if column.required:
@@ -67,10 +67,7 @@ def typed(cells: pl.DataFrame, columns: Columns, spec: Input) -> pl.DataFrame:
     return check_points(rows) if "lat" in columns and "lon" in columns else rows
 
 
-_DTYPES: dict[str, pl.DataType] = {
-    "time": pl.Datetime("us", "UTC"),
-    **dict.fromkeys(("number", "lat", "lon"), pl.Float64()),
-}
+_DTYPES: dict[str, pl.DataType] = {"time": UTC, "lat": pl.Float64(), "lon": pl.Float64()}
 
 
 def check_points(rows: pl.DataFrame) -> pl.DataFrame:
@@ -120,11 +117,11 @@ def _given(name: str) -> pl.Expr:
     return ~pl.col(name).cast(pl.String).str.strip_chars().str.to_lowercase().is_in(MISSING)
 
 
-def _with_number(rows: pl.DataFrame, name: str, *, degrees: bool) -> pl.DataFrame:
+def _with_degrees(rows: pl.DataFrame, name: str) -> pl.DataFrame:
     if rows.schema[name].is_numeric():
         return rows.with_columns(pl.col(name).cast(pl.Float64).fill_nan(None))
     # Degrees never reach a thousand, so their comma can only be a decimal one.
-    spellings = {"\N{MINUS SIGN}": "-"} | ({",": ".", "°": ""} if degrees else {})
+    spellings = {"\N{MINUS SIGN}": "-", ",": ".", "°": ""}
     number = pl.col(name).cast(pl.String).str.replace_many(spellings).str.strip_chars().cast(pl.Float64, strict=False)
     return _with_parsed(rows, rows.select(number.fill_nan(None)).to_series(), f"{name} is not a number")
 

@@ -28,7 +28,7 @@ class Feed(Settings):
 
     @property
     def name(self) -> str:
-        """Names it in the lake and in logs. It holds the host only, since the rest of an address may hold a key."""
+        """Its name under `.fetched` and in logs. It shows the host only, as the rest of an address may hold a key."""
         host = re.sub(r"[^\w.]", "_", re.split(r"[/?#]", self.url)[2].rpartition("@")[2])
         return f"{host}-{hashlib.sha256(self.url.encode()).hexdigest()[:8]}"
 

@@ -96,7 +96,7 @@ class Input(Settings):
         return self
 
     def files(self, folders: Folders) -> list[Path]:
-        """The files that exist now, sorted, after any download. May be empty: the lake may hold archived files."""
+        """The files that exist now, sorted, after any download. May be empty: the rows of archived files stay."""
         root = folders.project
         if self.sample:
             from geoloc_pipeline.sources.sample.folder import ensure_sample
