@@ -53,9 +53,8 @@ def _project() -> "Project":
     from geoloc_pipeline.project import load_project
 
     project = load_project()
-    os.environ[PROJECT_VARIABLE] = str(
-        project.root
-    )  # Steps and the UI's processes look for it after a change of folder.
+    # Steps and the UI's processes look for it after a change of folder.
+    os.environ[PROJECT_VARIABLE] = str(project.root)
     return project
 
 

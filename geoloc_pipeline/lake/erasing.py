@@ -32,7 +32,7 @@ def all_names(stores: Iterable[Store], users: Iterable[str]) -> set[str]:
 
 
 def holds(store: Store, forgotten: Forgotten) -> bool:
-    """Whether any stored row names them. Every table derives from raw ones that are stored with it."""
+    """Whether any stored raw row names them. Every table derives from raw ones that are stored with it."""
     files = {file for v in store.versions() if v.table.startswith("raw_") for file in store.files(v)}
     return any(forgotten.found(tables.scan_files([file])) for file in sorted(files))
 
