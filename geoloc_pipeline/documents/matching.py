@@ -34,7 +34,7 @@ class Matcher:
         return np.asarray((code[:, None] >> np.array([21, 14, 7, 0], np.uint32)) & 127 | [128, 0, 0, 0], np.uint8)
 
     def find(self, tokens: pl.DataFrame) -> pl.DataFrame:
-        """Matches in a table of `words`: row, name, its `first` and `last` word there, and if both have a capital."""
+        """Matches in a table of `words`: row, name, its `first` and `last` word there, and the first's `capital`."""
         opens = np.flatnonzero(tokens["row"].is_first_distinct().to_numpy())
         letters = np.insert(self._letters(tokens), opens, 0, axis=0)  # No match runs from one text into the next.
         hits = self.automaton.find_matches_as_indexes(letters.tobytes(), overlapping=self.overlapping)

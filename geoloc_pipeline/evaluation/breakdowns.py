@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from geoloc_pipeline.evaluation.bootstrap import Score, score
-from geoloc_pipeline.evaluation.users import CALIBRATION_BINS
+from geoloc_pipeline.evaluation.users import confidence_bins
 from geoloc_pipeline.geo.distance import haversine_km
 from geoloc_pipeline.geo.regions import MIN_GROUP, points
 
@@ -47,7 +47,7 @@ def accuracy_by_coverage(confidence: Floats, hits: Hits) -> tuple[Floats, Floats
 def calibration(confidence: Floats, hits: Hits) -> tuple[Floats, Floats]:
     """The mean confidence and the accuracy in bins of equal width. NaN confidences are left out."""
     stated = np.isfinite(confidence)
-    bins = np.minimum((confidence[stated] * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    bins = confidence_bins(confidence[stated])
     sizes = np.bincount(bins)
     full = sizes >= MIN_GROUP
     claimed, right = (np.bincount(bins, values[stated])[full] / sizes[full] for values in (confidence, hits))

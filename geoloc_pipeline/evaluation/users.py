@@ -28,9 +28,14 @@ def with_errors(locations: pl.DataFrame, homes: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(error_km=error, same_state=same_state.fill_null(False), home_city_id=place["city_id"])
 
 
+def confidence_bins(confidence: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Each confidence's bin, of CALIBRATION_BINS of equal width. The last holds 1 too."""
+    return np.asarray(np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1))
+
+
 def calibration_error(confidence: NDArray[np.float64], right: NDArray[np.bool_]) -> Score:
     """Expected calibration error over ten bins of equal width. It has no interval: resampling biases it upwards."""
-    bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    bins = confidence_bins(confidence)
     return Score(float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right)), None, None, len(right))
 
 

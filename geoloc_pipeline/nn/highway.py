@@ -27,7 +27,7 @@ class HighwayLayer(nn.Module):
 class HighwayGcn(nn.Module):
     """Logits over classes: a dense layer, `layers` gated convolutions, and a convolution to the classes.
 
-    `features` is any sparse accounts x inputs matrix: rows of the adjacency, TF-IDF, or both side by side.
+    `features` is any sparse accounts x inputs matrix: rows of the adjacency, or TF-IDF.
     """
 
     def __init__(

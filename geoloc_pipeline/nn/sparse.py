@@ -78,7 +78,7 @@ class SparseMatrix(nn.Module):
 
     def __init__(self, matrix: sparse.csr_array, dropout: float = 0.0) -> None:
         super().__init__()
-        self.shape, self.dropout = matrix.shape, dropout
+        self.dropout = dropout
         sides = {"": _tensors(matrix)} if dropout else {"": _tensors(matrix), "t_": _tensors(matrix.tocsc())}
         for side, parts in sides.items():
             for name, part in parts._asdict().items():

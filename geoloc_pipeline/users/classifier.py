@@ -87,11 +87,12 @@ def fit_network(
     return pl.DataFrame(curve, Epoch._fields, orient="row", infer_schema_length=None)
 
 
-def weights_file(network: "torch.nn.Module") -> bytes:
-    """A network's weights as safetensors, which load on any device."""
+def model_files(network: "torch.nn.Module") -> pl.DataFrame:
+    """A model table of a network's weights, as safetensors, which load on any device."""
     from safetensors.torch import save
 
-    return save({name: value.cpu().contiguous() for name, value in network.state_dict().items()})
+    weights = save({name: value.cpu().contiguous() for name, value in network.state_dict().items()})
+    return pl.DataFrame({"name": ["network.safetensors"], "data": [weights]})
 
 
 def classify(
@@ -137,5 +138,4 @@ def classify(
     placed = np.full((len(roster), 2), np.nan)
     with torch.no_grad():
         placed[others] = place(others)
-    model = pl.DataFrame({"name": ["network.safetensors"], "data": [weights_file(network)]})
-    return Fit(answers(roster, train_rows, placed), model, curve)
+    return Fit(answers(roster, train_rows, placed), model_files(network), curve)

@@ -11,7 +11,7 @@ from geoloc_pipeline.graphs.matrices import nodes
 from geoloc_pipeline.users.answers import answers, has_words
 from geoloc_pipeline.users.baselines.bag import feature_matrix
 from geoloc_pipeline.users.baselines.mlp4geo import Mlp4GeoSettings
-from geoloc_pipeline.users.classifier import Fit, closeness, fit_network, torch_device, weights_file
+from geoloc_pipeline.users.classifier import Fit, closeness, fit_network, model_files, torch_device
 
 
 class MixNetSettings(Mlp4GeoSettings):
@@ -53,5 +53,4 @@ def mixnet(
             settings,
         )
     places = np.where(has_words(words)[:, None], place(np.arange(len(roster))), np.nan)
-    model = pl.DataFrame({"name": ["network.safetensors"], "data": [weights_file(network)]})
-    return Fit(answers(roster, train_rows, places), model, curve)
+    return Fit(answers(roster, train_rows, places), model_files(network), curve)
