@@ -13,7 +13,7 @@ from geoloc_pipeline.lake.records import Version
 from geoloc_pipeline.lake.store import Lake, Store
 
 RUN_ID = "forget"
-LEARNED = {"fit", "vector"}
+LEARNED = {"fit", "vector", "data"}
 """A table with such a column holds a model, or what one was made from. It cannot be cleaned, only made again."""
 
 
@@ -32,9 +32,10 @@ def all_names(stores: Iterable[Store], users: Iterable[str]) -> set[str]:
 
 
 def holds(store: Store, forgotten: Forgotten) -> bool:
-    """Whether any stored raw row names them. Every table derives from raw ones that are stored with it."""
-    files = {file for v in store.versions() if v.table.startswith("raw_") for file in store.files(v)}
-    return any(forgotten.found(tables.scan_files([file])) for file in sorted(files))
+    """Whether any stored row names them. Raw tables come first, as they nearly always tell."""
+    versions = sorted(store.versions(), key=lambda version: not version.table.startswith("raw_"))
+    files = dict.fromkeys(file for version in versions for file in store.files(version))
+    return any(forgotten.found(tables.scan_files([file])) for file in files)
 
 
 def forget(lake: Lake, names: Iterable[str]) -> list[Store]:

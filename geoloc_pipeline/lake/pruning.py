@@ -15,7 +15,7 @@ def prune(store: Store, keep: int, spare_days: float) -> tuple[int, int]:
     size, releases = _size(store), store.releases()
     since = datetime.now(UTC) - timedelta(days=spare_days)
     superseded = list(pairwise(releases))[: max(len(releases) - keep, 0)]
-    dropped = [old for old, new in superseded if datetime.fromisoformat(new.published_at) <= since]
+    dropped = [old for old, new in superseded if not spare_days or datetime.fromisoformat(new.published_at) <= since]
     for release in dropped:
         store.release_path(release.number).unlink()
 

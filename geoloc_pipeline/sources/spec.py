@@ -105,9 +105,10 @@ class Input(Settings):
         found = {file for path in self.path for file in _matches(path, root)}
         return sorted(found | {download.fetch(folders.fetched) for download in self.download})
 
-    def companions(self, path: Path) -> list[Path]:  # noqa: ARG002
+    def companions(self, path: Path) -> list[Path]:
         """Other files that are read along with this one, so that a change to them counts as a change to it."""
-        return []
+        beside = map(path.with_name, ("account.js", "profile.js"))  # They name the author of a Twitter archive.
+        return [file for file in beside if path.suffix == ".js" and file.exists()]
 
     def reading(self) -> dict[str, object]:
         """The settings that change how a file is read. When they change, every file is read again."""

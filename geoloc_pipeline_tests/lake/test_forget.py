@@ -60,3 +60,14 @@ def test_forgetting_leaves_no_trace_and_lasts(make_towns):
 def test_names_are_erased_from_text_but_everyday_words_stay(name, text, expected):
     rows = pl.LazyFrame({"user_id": ["other", name.upper()], "text": [text, "gone"], "likes": ["7", "7"]})
     assert Forgotten("key").including([name]).scrubbed(rows).collect().rows() == [("other", expected, "7")]
+
+
+def test_word_models_and_vectors_of_posts_are_retired(make_project):
+    sample = "{ accounts = 300, friends = false, town = false }"
+    project = make_project(f'[datasets.s]\npreset = "sample"\nmethods = ["news"]\nsettings.sample = {sample}')
+    project.run()
+    learned = {"news_model_word2vec", "news_vectors_word2vec"}
+    assert learned <= set(project.table("versions")["table"])
+    assert project.command("forget", project.table("s.news_posts")["user_id"][0], "--yes").returncode == 0
+    assert not learned & set(project.table("versions")["table"])
+    assert learned <= project.run()

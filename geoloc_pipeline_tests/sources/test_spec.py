@@ -111,3 +111,9 @@ def test_a_snap_preset_runs_from_its_downloads(server, make_project, monkeypatch
     assert project.table("g.homes").select("user_id", "support").rows() == [("0", 3), ("1", 3)]
     assert project.table("g.friend_edges").rows() == [("0", "1"), ("1", "2")]
     assert project.table("g.rejects").select("input", "line").rows() == [("checkins", 7)]
+
+
+def test_an_archives_tweets_change_with_the_files_that_name_their_author(tmp_path):
+    (tmp_path / "account.js").touch()
+    assert Input().companions(tmp_path / "tweets.js") == [tmp_path / "account.js"]
+    assert Input().companions(tmp_path / "tweets.csv") == []
