@@ -105,8 +105,8 @@ def _untouched(source: Source, path: Path, reader: str, seen: Seen | None) -> bo
 def _refresh(source: Source, store: Store, reader: str, changed: tuple[str, Path, Seen | None]) -> Seen:
     name, path, seen = changed
     (size, mtime_ns), hashed = _size_and_time(source, path), hashlib.sha256()
-    for part in (path, *source.spec.companions(path)):
-        with part.open("rb") as file:
+    for read in (path, *source.spec.companions(path)):
+        with read.open("rb") as file:
             hashlib.file_digest(file, lambda: hashed)
     sha256 = hashed.hexdigest()
     if seen and (seen.sha256, seen.reader) == (sha256, reader):
