@@ -3,7 +3,7 @@
     python benchmarks/training.py --shape geotext
     python benchmarks/training.py --shape twitter-us --device cuda
 
-Both sides run the same epochs, each with a pass over dev, on random matrices of the named shape. It needs only torch,
+Both sides run the same epochs and passes over dev, on random matrices of the named shape. It needs only torch,
 NumPy, SciPy and PyTorch Geometric, so it runs on a bare GPU host.
 """
 
@@ -112,7 +112,7 @@ def seconds(work: Callable[[], object], device: torch.device) -> float:
     return time.perf_counter() - start
 
 
-def time_training(network: nn.Module, shape: Shape, epochs: int, *, bf16: bool) -> float:
+def time_training(network: nn.Module, shape: Shape, epochs: int, every: int, *, bf16: bool) -> float:
     """Seconds for the epochs, after two to warm up."""
     device = next(network.parameters()).device
     rows, dev = torch.arange(shape.train + shape.dev, device=device).split([shape.train, shape.dev])
@@ -124,7 +124,13 @@ def time_training(network: nn.Module, shape: Shape, epochs: int, *, bf16: bool) 
 
     def fit(epochs: int) -> None:
         losses = lambda: (functional.cross_entropy(forward(batch), truth) for batch in [rows])  # noqa: E731
-        train(network, losses, lambda: forward(dev).max().item(), Schedule(epochs, 0.001), bf16_on_cpu=True)
+        train(
+            network,
+            losses,
+            lambda: forward(dev).max().item(),
+            Schedule(epochs, 0.001, check_every=every),
+            bf16_on_cpu=True,
+        )
 
     fit(2)
     return seconds(lambda: fit(epochs), device)
@@ -166,6 +172,7 @@ def main() -> None:
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--epochs", type=int, default=200)
     parser.add_argument("--peer-epochs", type=int, default=20)
+    parser.add_argument("--check-every", type=int, default=1, help="epochs between passes over dev")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     shape, device = SHAPES[options.shape], options.device
@@ -175,7 +182,7 @@ def main() -> None:
     start = time.perf_counter()
     network = Mgfgcn(features, graphs, shape.regions).to(device)
     print(f"Building our network and moving it to {device}: {time.perf_counter() - start:.1f} s\n")
-    ours = time_training(network, shape, options.epochs, bf16=True) / options.epochs
+    ours = time_training(network, shape, options.epochs, options.check_every, bf16=True) / options.epochs
     rows = [["geoloc", options.epochs, ours * options.epochs, 1000 * ours, 1.0]]
     del network
     adjacencies = [csr_tensor(normalised(graph), device) for graph in graphs]
@@ -184,7 +191,7 @@ def main() -> None:
         try:
             x = csr_tensor(features, device).to(torch.bfloat16 if bf16 else torch.float32)
             peer = Peer(x.to_dense() if dense else x, adjacencies, shape.regions).to(device)
-            each = time_training(peer, shape, options.peer_epochs, bf16=bf16) / options.peer_epochs
+            each = time_training(peer, shape, options.peer_epochs, options.check_every, bf16=bf16) / options.peer_epochs
             rows.append([name, options.peer_epochs, each * options.peer_epochs, 1000 * each, each / ours])
         except (RuntimeError, NotImplementedError) as error:
             rows.append([name, f"does not run: {str(error).splitlines()[0][:60]}", "", "", ""])

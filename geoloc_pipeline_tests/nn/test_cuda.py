@@ -20,7 +20,7 @@ NODES, CLASSES, TRAIN = 2000, 8, 1500
 RNG = np.random.default_rng(0)
 LABELS = RNG.integers(CLASSES, size=NODES)
 ALIKE = LABELS[:, None] == LABELS
-UPPER = sparse.triu(RNG.random((NODES, NODES)) < np.where(ALIKE, 0.012, 0.001), 1, "csr").astype(np.float32)
+UPPER = np.triu(RNG.random((NODES, NODES)) < np.where(ALIKE, 0.012, 0.001), 1).astype(np.float32)
 GRAPH = sparse.csr_array(UPPER + UPPER.T)
 CHANCE = np.where(np.arange(160) % CLASSES == LABELS[:, None], 0.12, 0.04)
 FEATURES = sparse.csr_array((RNG.random(CHANCE.shape) < CHANCE).astype(np.float32))
