@@ -44,6 +44,11 @@ class Head:
     parts: dict[str, dict[str, Any]] = field(default_factory=dict)
     """For a raw table, what is known of each source file."""
 
+    def __post_init__(self) -> None:
+        # A head equals itself after a trip through JSON, which has no tuples and takes no NumPy booleans.
+        checks = {name: (bool(passed), message) for name, (passed, message) in self.checks.items()}
+        object.__setattr__(self, "checks", checks)
+
     @property
     def passed(self) -> bool:
         """Whether every check passed."""

@@ -48,7 +48,7 @@ def materialize(node: Node, store: Store, root: Path, run_id: str) -> Outcome:
     else:
         heads = _run(node, node.step, store, before, run_id)
     for table, head in heads.items():
-        if _plain(head) != _plain(before.get(table)):
+        if head != before.get(table):
             store.move_head(table, head)
     fresh = all(table in before and before[table].key == head.key for table, head in heads.items())
     return Outcome(heads, fresh, time.perf_counter() - start)
@@ -63,11 +63,6 @@ def step_key(step: Step, contents: Mapping[str, str]) -> str:
         step.fingerprint and step.fingerprint(),
         contents,
     )
-
-
-def _plain(head: Head | None) -> Head | None:
-    """A head as it compares after a trip through JSON."""
-    return head and replace(head, checks={name: (found[0], found[1]) for name, found in head.checks.items()})
 
 
 def _run(node: Node, step: Step, store: Store, before: Mapping[str, Head], run_id: str) -> dict[str, Head]:
@@ -89,7 +84,6 @@ def _run(node: Node, step: Step, store: Store, before: Mapping[str, Head], run_i
         table: {SCHEMA_CHECK: _fits_schema(frames[table], schema)} for table, schema in step.outputs.items()
     }
     checks[first] |= {check.run.__name__: invoke(check, frames) for check in step.checks}
-    checks[first] = {name: (bool(passed), message) for name, (passed, message) in checks[first].items()}
     previews = {first: invoke(step.preview, frames)} if step.preview else {}
     return {table: Head(v.number, key, lineage, checks[table], previews.get(table)) for table, v in versions.items()}
 
