@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
+from itertools import islice
 from typing import Any, TypeVar
 
 import polars as pl
@@ -17,11 +18,14 @@ MOST_THREADS = 6
 """Each holds a batch in memory."""
 
 
-def _in_threads(work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-    """Polars, Arrow and SciPy let go of the interpreter's lock. No thread runs further ahead than it must."""
+def in_threads(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """The results for the items, in their order, from this machine's cores. No thread runs further ahead than it must.
+
+    Polars, Arrow, SciPy and our compiled loops let go of the interpreter's lock.
+    """
     threads = min(pl.thread_pool_size(), MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[Any]] = deque()
+        running: deque[Future[R]] = deque()
         for item in items:
             running.append(pool.submit(work, item))
             if len(running) > threads:
@@ -30,7 +34,17 @@ def _in_threads(work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[An
             yield running.popleft().result()
 
 
-MAPPER: ContextVar[Callable[..., Iterable[Any]]] = ContextVar("mapper", default=_in_threads)
+def ahead(items: Iterable[T]) -> Iterator[T]:
+    """The items, each made in another thread while the one before is in use."""
+    source = iter(items)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(list, islice(source, 1))
+        while made := coming.result():
+            coming = pool.submit(list, islice(source, 1))
+            yield made[0]
+
+
+MAPPER: ContextVar[Callable[..., Iterable[Any]]] = ContextVar("mapper", default=in_threads)
 """A run on a cluster sets this while a step runs."""
 
 

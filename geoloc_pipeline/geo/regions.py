@@ -51,6 +51,17 @@ def nearest_region(homes: pl.DataFrame, regions: pl.DataFrame) -> NDArray[np.int
     return np.asarray(vq(to_unit(points(homes)), to_unit(points(regions)), check_finite=False)[0], np.int32)
 
 
+def _first_centres(vectors: NDArray[np.float64], count: int, seed: int) -> NDArray[np.float64]:
+    """k-means++. SciPy's measures every centre again for each new one, which takes longer than the clustering."""
+    rng, nearest = np.random.default_rng(seed), np.full(len(vectors), np.inf)
+    axes, chosen = np.ascontiguousarray(vectors.T), [int(rng.integers(len(vectors)))]
+    while len(chosen) < count:
+        nearest = np.minimum(nearest, ((axes - axes[:, chosen[-1], None]) ** 2).sum(axis=0))
+        reach = nearest.cumsum()
+        chosen.append(int(np.searchsorted(reach, rng.uniform() * reach[-1])))
+    return vectors[chosen]
+
+
 def regions(labels: pl.DataFrame, settings: RegionSettings) -> pl.DataFrame:
     """Clusters on the sphere. A centre is its homes' median, which lies in the main city and not between cities."""
     import shapely
@@ -60,7 +71,7 @@ def regions(labels: pl.DataFrame, settings: RegionSettings) -> pl.DataFrame:
     vectors = to_unit(points(train.sample(MOST_HOMES, seed=settings.seed) if len(train) > MOST_HOMES else train))
     count = min(settings.count or int(np.clip(len(train) // 20, 8, 256)), len(np.unique(vectors.round(6), axis=0)))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # An emptied cluster is simply dropped.
-        _, cluster = kmeans2(vectors, count, ITERATIONS, minit="++", rng=np.random.default_rng(settings.seed))
+        _, cluster = kmeans2(vectors, _first_centres(vectors, count, settings.seed), ITERATIONS, minit="matrix")
     medians = pl.DataFrame(vectors).group_by(cluster=pl.Series(cluster)).median().sort("cluster").drop("cluster")
     centres = pl.DataFrame(from_unit(medians.to_numpy()), ["lat", "lon"], orient="row")
     used, region, accounts = np.unique(nearest_region(train, centres), return_inverse=True, return_counts=True)

@@ -1,6 +1,7 @@
 """Between tables keyed by account and matrices whose rows follow the roster."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -8,14 +9,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-BLOCK_ROWS = 32_768
+from geoloc_pipeline.parallel import in_threads
+
+T = TypeVar("T")
+
+BLOCK_ROWS = 16_384
 
 
 def nodes(roster: pl.DataFrame, ids: pl.Series) -> NDArray[np.int32]:
     """Each id's row in the roster, or -1 for an id that is not there."""
-    rows = roster.select("user_id", node=pl.int_range(pl.len(), dtype=pl.Int32))
-    found = ids.to_frame("user_id").join(rows, on="user_id", how="left", maintain_order="left")
-    return found["node"].fill_null(-1).to_numpy(writable=True)
+    rows = roster.lazy().select("user_id", node=pl.int_range(pl.len(), dtype=pl.Int32))
+    found = ids.to_frame("user_id").lazy().join(rows, on="user_id", how="left", maintain_order="left")
+    return found.select(pl.col("node").fill_null(-1)).collect(engine="streaming").to_series().to_numpy(writable=True)
 
 
 def incidence(rows: NDArray[np.integer], cols: NDArray[np.integer], shape: tuple[int, int]) -> sparse.csr_array:
@@ -40,22 +45,29 @@ def to_rows(roster: pl.DataFrame, matrix: sparse.csr_array) -> pl.DataFrame:
     return roster.select("user_id").with_columns(lists)
 
 
-def row_blocks(rows: pl.DataFrame | pl.LazyFrame, width: int) -> Iterator[tuple[int, sparse.csr_array]]:
-    """The sparse matrix that `to_rows` stored, a block of rows at a time, each with the number of its first."""
-    for start in range(0, rows.lazy().select(pl.len()).collect().item(), BLOCK_ROWS):
-        block = rows.lazy().select("ids", "values").slice(start, BLOCK_ROWS).collect()
-        indptr = np.concatenate([[0], block["ids"].list.len().to_numpy().cumsum()]).astype(np.int32)
-        ids, values = (column.explode(empty_as_null=False).to_numpy(writable=True) for column in block)
-        yield start, sparse.csr_array((values, ids, indptr), (len(block), width))
+def flattened(lists: pl.Series) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    """The values of some lists end to end, and where each list starts and the last one ends."""
+    starts = np.concatenate([[0], lists.list.len().to_numpy().cumsum(dtype=np.int64)])
+    return lists.explode(empty_as_null=False).to_numpy(writable=True), starts
+
+
+def in_blocks(work: Callable[[int, pl.DataFrame], T], rows: pl.DataFrame | pl.LazyFrame) -> Iterator[T]:
+    """What `work` gives for each block of a table's rows, and the number of its first."""
+    firsts = range(0, rows.lazy().select(pl.len()).collect().item(), BLOCK_ROWS)
+    return in_threads(lambda first: work(first, rows.lazy().slice(first, BLOCK_ROWS).collect()), firsts)
 
 
 def from_rows(rows: pl.DataFrame | pl.LazyFrame, width: int) -> sparse.csr_array:
-    """That matrix whole. From a lazy frame it is filled block by block, so that memory holds it only once."""
-    lengths = rows.lazy().select(pl.col("ids").list.len()).collect().to_series().to_numpy()
+    """The matrix that `to_rows` stored. From a lazy frame it is filled block by block, so that memory holds it once."""
+    lengths = rows.lazy().select(pl.col("ids").list.len()).collect(engine="streaming").to_series().to_numpy()
     indptr = np.concatenate([[0], lengths.cumsum(dtype=np.int64)])
     ids, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
-    for start, block in row_blocks(rows, width):
-        ids[indptr[start] :][: block.nnz], values[indptr[start] :][: block.nnz] = block.indices, block.data
+
+    def fill(first: int, block: pl.DataFrame) -> None:
+        for whole, lists in zip((ids, values), block, strict=True):
+            whole[indptr[first] : indptr[first + len(block)]] = lists.explode(empty_as_null=False).to_numpy()
+
+    list(in_blocks(fill, rows.lazy().select("ids", "values")))
     return sparse.csr_array(
         (values, ids, indptr.astype(np.int32) if len(ids) < 2**31 else indptr), (len(lengths), width)
     )

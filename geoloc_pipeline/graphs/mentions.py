@@ -26,7 +26,8 @@ def named(roster: pl.DataFrame, mentions: pl.DataFrame) -> tuple[sparse.csr_arra
     """In how many posts each account names each other account, and each outside handle."""
     source, target = nodes(roster, mentions["user_id"]), nodes(roster, mentions["target"])
     inside, posts = target >= 0, mentions["posts"].to_numpy().astype(np.float32)
-    handle = mentions["target"].filter(~inside).rank("dense").to_numpy().astype(np.int32) - 1
+    outsiders = mentions["target"].filter(~inside)
+    handle = nodes(outsiders.unique(maintain_order=True).to_frame("user_id"), outsiders)
     return (
         sparse.csr_array((posts[inside], (source[inside], target[inside])), (len(roster), len(roster))),
         sparse.csr_array((posts[~inside], (source[~inside], handle)), (len(roster), handle.max(initial=-1) + 1)),

@@ -4,8 +4,9 @@ import hashlib
 import json
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from inspect import cleandoc
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,9 +14,11 @@ import dataframely as dy
 import polars as pl
 from deltalake import CommitProperties, DeltaTable, Schema
 from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
+from polars.io.plugins import register_io_source
 
 from geoloc_pipeline.errors import LakeError
 from geoloc_pipeline.lake import records
+from geoloc_pipeline.lake.hashing import RowHash
 from geoloc_pipeline.lake.records import Release, Version
 from geoloc_pipeline.lake.schemas.columns import Open
 from geoloc_pipeline.lake.store import Store
@@ -47,23 +50,47 @@ def conform(frame: pl.DataFrame | pl.LazyFrame, schema: type[dy.Schema]) -> pl.L
 
 def write_part(store: Store, table: str, rows: pl.LazyFrame) -> Part:
     """Stream rows to a new file. Polars writes it, not Delta, so that the rows keep their order."""
-    path = store.folder(table) / f"part-{uuid.uuid4().hex}.parquet"
+    path, schema, hashing = store.folder(table) / f"part-{uuid.uuid4().hex}.parquet", rows.collect_schema(), RowHash()
+    # A reader decodes a whole group to get any of its rows, and a row of a sparse matrix is hundreds of values.
+    group = 2**13 if any(dtype.is_nested() for dtype in schema.dtypes()) else 2**17
     try:
-        # A reader decodes a whole group to get any of its rows, and a row of a sparse matrix is hundreds of values.
-        group = 2**13 if any(dtype.is_nested() for dtype in rows.collect_schema().dtypes()) else 2**17
-        rows.sink_parquet(path, compression_level=1, row_group_size=group, mkdir=True, sync_on_close="data")
+        hashing.of(rows).sink_parquet(path, compression_level=1, row_group_size=group, mkdir=True, sync_on_close="data")
     except BaseException:
         path.unlink(missing_ok=True)
         raise
-    return stored_part(path)
+    return _part(path, hashing, schema)
+
+
+def write_batches(store: Store, table: str, batches: Iterable[pl.DataFrame]) -> Part:
+    """As write_part, for one or more frames whose columns may differ. Each is written while the next is made."""
+    runs: list[Path] = []
+    try:
+        for schema, run in groupby(batches, lambda batch: batch.schema):
+            part = write_part(store, table, _lazily(run, schema))
+            runs.append(store.folder(table) / part.file)
+        if len(runs) > 1:
+            return write_part(store, table, scan_files(runs))
+        runs.clear()
+        return part
+    finally:
+        for path in runs:
+            path.unlink()
+
+
+def _lazily(batches: Iterator[pl.DataFrame], schema: pl.Schema) -> pl.LazyFrame:
+    """A frame that can be read once, whole."""
+    return register_io_source(lambda *_: batches, schema=schema)
 
 
 def stored_part(path: Path) -> Part:
     """A Parquet file, with a hash of its rows in their order."""
-    stored = pl.scan_parquet(path, glob=False)
-    hashes = stored.with_row_index("__row__").select(pl.struct(pl.all()).hash().sum().alias("sum"), pl.len())
-    total, count = hashes.collect(engine="streaming").row(0)
-    return Part(path.name, digest(total, count, str(stored.collect_schema())), count)
+    stored, hashing = pl.scan_parquet(path, glob=False), RowHash()
+    hashing.of(stored).select(pl.len()).collect(engine="streaming")
+    return _part(path, hashing, stored.collect_schema())
+
+
+def _part(path: Path, hashing: RowHash, schema: pl.Schema) -> Part:
+    return Part(path.name, digest(hashing.total, hashing.rows, str(schema)), hashing.rows)
 
 
 def described(schema: type[dy.Schema]) -> tuple[str, dict[str, str]]:

@@ -56,9 +56,10 @@ def regions_preview(regions: pl.DataFrame) -> str:
     return image(line_chart(lines, Axis("regions, the largest first"), Axis("training accounts", log=True)))
 
 
-def degrees_preview(edges: pl.DataFrame) -> str:
+def degrees_preview(edges: pl.LazyFrame) -> str:
     """How many accounts have how many links."""
-    degrees = pl.concat([edges["user_id"], edges["other_id"]]).unique_counts().to_numpy()
+    ends = pl.concat(edges.select(end=pl.col(column).hash()) for column in ("user_id", "other_id"))
+    degrees = np.unique(ends.collect(engine="streaming")["end"].to_numpy(), return_counts=True)[1]
     links, accounts = np.unique(degrees, return_counts=True)
     at_least = {"accounts": (links, accounts[::-1].cumsum()[::-1])}
     return image(line_chart(at_least, Axis("links", log=True), Axis("accounts with at least as many", log=True)))

@@ -88,7 +88,8 @@ def clean_text(values: pl.Series) -> pl.Series:
     """Text with its accents composed, plain spaces for no-break ones, and none around it; null if nothing is left."""
     text = values.cast(pl.String).str.strip_chars()
     # Composing is slow, and only combining marks and Korean letters in parts need it.
-    loose = text.str.contains(r"[\p{M}\u1100-\u11ff\xa0]").arg_true()
+    wide = (text.str.len_bytes() != text.str.len_chars()).arg_true()
+    loose = wide.filter(text.gather(wide).str.contains(r"[\p{M}\u1100-\u11ff\xa0]"))
     if len(loose):
         text = text.scatter(loose, text.gather(loose).str.normalize("NFC").str.replace_all("\xa0", " "))
     return text.set(text == "", None)

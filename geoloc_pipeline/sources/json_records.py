@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import chain
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -52,7 +52,7 @@ def decode(records: pl.DataFrame, shape: dict[str, Any]) -> pl.DataFrame:
 
 def json_records(blocks: Iterator[str]) -> Iterator[pl.DataFrame]:
     """Batches of `line`, `record` and `reason`, from JSON Lines or from one document. A rejected record is null."""
-    head = next(blocks, "")
+    head = "".join(islice(blocks, 2))  # Two blocks hold two lines, however long.
     start = _DOCUMENT.match(head)
     # Some collectors write a page, as an array, on each line.
     if start and not re.match(r"\s*\[.*\][ \t]*\n\s*\[", head):
@@ -67,10 +67,11 @@ def json_records(blocks: Iterator[str]) -> Iterator[pl.DataFrame]:
 
 def _elements(blocks: Iterable[str]) -> Iterator[pl.DataFrame]:
     """The records of a document that is an array or one object. Their `line` is their place in it."""
-    parts: list[str] = []
+    parts, size = [], 0
     for block in blocks:
         parts.append(block)
-        if sum(map(len, parts)) > MAX_DOCUMENT_CHARS:
+        size += len(block)
+        if size > MAX_DOCUMENT_CHARS:
             raise InputError(f"one JSON document may hold {MAX_DOCUMENT_CHARS // MIB} MiB. Save it as JSON Lines.")
     document = _checked(pl.DataFrame({"line": 1, "record": "".join(parts).strip().removesuffix(";")}))
     if reason := document["reason"][0]:

@@ -1,10 +1,10 @@
 """Bringing a raw table up to date with its source files, reading only those that are new or changed."""
 
 import hashlib
-import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -112,9 +112,7 @@ def _refresh(source: Source, store: Store, reader: str, changed: tuple[str, Path
     if seen and (seen.sha256, seen.reader) == (sha256, reader):
         return replace(seen, mtime_ns=mtime_ns)
     table = f"raw_{source.name}"
-    with tempfile.TemporaryDirectory(prefix=".batches", dir=store.path) as spool:
-        rows = _joined(source, source.read(path, source.spec), name, Path(spool))
-        part = tables.write_part(store, table, Forgotten.of(store.lake).scrubbed(rows))
+    part = tables.write_batches(store, table, _batches(source, path, name, Forgotten.of(store.lake)))
     # One line may give many rows, as an account's posts or a page of tweets do, but a rejected one gives one.
     line, stored = pl.col("line"), tables.scan_files([store.folder(table) / part.file])
     counts = stored.select(line.drop_nulls().n_unique() + line.null_count(), pl.col("reason").count())
@@ -122,17 +120,12 @@ def _refresh(source: Source, store: Store, reader: str, changed: tuple[str, Path
     return Seen(size, mtime_ns, sha256, reader, False, *part, max(records, rejected), rejected)
 
 
-def _joined(
-    source: Source, read: pl.DataFrame | pl.LazyFrame | Iterable[pl.DataFrame], name: str, spool: Path
-) -> pl.LazyFrame:
-    """A file's rows as one frame. All batches but the last wait on disk, so that memory holds two at most."""
-    frames: list[pl.LazyFrame] = []
-    for batch in [read] if isinstance(read, pl.DataFrame | pl.LazyFrame) else read:
-        if frames:
-            frames[-1].sink_parquet(waiting := spool / f"{len(frames)}.parquet", compression="lz4")
-            frames[-1] = pl.scan_parquet(waiting, glob=False)
-        frames.append(tables.conform(batch.with_columns(file=pl.lit(name)), source.schema))
-    return pl.concat(frames, how="diagonal") if frames else source.schema.create_empty().lazy()
+def _batches(source: Source, path: Path, name: str, forgotten: Forgotten) -> Iterator[pl.DataFrame]:
+    """A file's rows as they are stored. There is always one batch."""
+    read = source.read(path, source.spec)
+    batches = iter([read] if isinstance(read, pl.DataFrame | pl.LazyFrame) else read)
+    for batch in chain([next(batches, source.schema.create_empty())], batches):
+        yield forgotten.scrubbed(tables.conform(batch.with_columns(file=pl.lit(name)), source.schema)).collect()
 
 
 def _few_rejects(source: Source, store: Store, parts: Iterable[Seen], raw: pl.LazyFrame) -> Verdict:

@@ -12,7 +12,8 @@ from geoloc_pipeline.lake.schemas.users import Edges
 from geoloc_pipeline.sources.accounts import read_checkins, read_friends, read_homes, read_splits
 from geoloc_pipeline.sources.posts import read_posts
 from geoloc_pipeline.sources.resolve.accounts import friend_edges, listed_splits, roster_and_homes, splits
-from geoloc_pipeline.sources.resolve.posts import posts_and_mentions, resolved_share
+from geoloc_pipeline.sources.resolve.mentions import resolved_share
+from geoloc_pipeline.sources.resolve.posts import posts_and_mentions
 from geoloc_pipeline.sources.resolve.settings import AccountSettings, SplitSettings
 from geoloc_pipeline.sources.sample.settings import SampleSettings
 from geoloc_pipeline.steps.step import Call, Check, Source, Step, Topic, Verdict

@@ -10,6 +10,7 @@ import polars as pl
 
 from geoloc_pipeline.errors import LakeError
 from geoloc_pipeline.lake import tables
+from geoloc_pipeline.lake.checking import broken_rules
 from geoloc_pipeline.lake.records import Head, Version
 from geoloc_pipeline.lake.store import Store
 from geoloc_pipeline.steps.calling import compute, invoke
@@ -101,6 +102,6 @@ def _usable(store: Store, table: str) -> Version:
 
 
 def _fits_schema(rows: pl.LazyFrame, schema: type[dy.Schema]) -> Verdict:
-    broken = schema.filter(rows).failure.counts()
+    broken = broken_rules(rows, schema)
     found = ", ".join(f"{count:,} rows break {rule}" for rule, count in broken.items())
     return Verdict(not broken, found or "Types, ranges and keys hold")

@@ -14,9 +14,9 @@ from geoloc_pipeline.lake.schemas.results import Metrics
 from geoloc_pipeline.project import Dataset
 from geoloc_pipeline.reports import previews
 from geoloc_pipeline.steps.step import Call, Check, Method, Step, Topic, Verdict
+from geoloc_pipeline.text.counting import account_terms
 from geoloc_pipeline.text.keywords import TextSettings, features, vocabulary
 from geoloc_pipeline.text.place_names import named_places
-from geoloc_pipeline.text.tokens import account_terms
 from geoloc_pipeline.users.classifier import TRAINED
 from geoloc_pipeline.users.counts import account_places, place_counts
 from geoloc_pipeline.users.fusion.fitting import FusionSettings

@@ -1,7 +1,5 @@
 """Keywords that tell regions apart, and TF-IDF over them (MGFGCN, section 4.2)."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import polars as pl
 import Stemmer
@@ -11,8 +9,9 @@ from scipy import sparse
 from stop_words import AVAILABLE_LANGUAGES, get_stop_words
 
 from geoloc_pipeline.geo.regions import nearest_region
-from geoloc_pipeline.graphs.matrices import incidence, nodes, row_blocks, to_rows
+from geoloc_pipeline.graphs.matrices import flattened, in_blocks, nodes, to_rows
 from geoloc_pipeline.settings import Settings
+from geoloc_pipeline.text.counting import added, regrouped
 from geoloc_pipeline.text.tokens import words
 
 
@@ -42,36 +41,26 @@ def base_forms(terms: pl.Series, language: str | None) -> pl.Series:
     return pl.select(pl.when(~terms.is_in(stop.implode())).then(stems)).to_series()
 
 
-def information_gain_ratio(together: sparse.coo_array, sizes: NDArray[np.float64]) -> NDArray[np.float64]:
+def information_gain_ratio(together: sparse.coo_array, sizes: NDArray[np.number]) -> NDArray[np.float64]:
     """Share of the regions' entropy that each term's presence explains (MGFGCN, eq. 3).
 
     together is regions x terms, and counts the training accounts that use a term; sizes counts all in each region.
     Returns one value in [0, 1] per term.
     """
-    users, total = np.bincount(together.col, together.data, together.shape[1]), sizes.sum()
+    total, counts = int(sizes.sum()), together.data.astype(np.int32)
+    xlogx = np.arange(total + 1) * np.log(np.arange(total + 1).clip(1))
+    users = np.bincount(together.col, counts, together.shape[1]).astype(np.int32)
     # Regions where a term never occurs add the same to every term, so only stored counts need be visited.
-    size = sizes[together.row]
-    change = _xlogx(together.data) + _xlogx(size - together.data) - _xlogx(size)
-    gain = np.bincount(together.col, change, len(users)) - _xlogx(users) - _xlogx(total - users) + _xlogx(total)
-    entropy = _xlogx(total) - _xlogx(sizes).sum()
+    size = sizes.astype(np.int32)[together.row]
+    change = xlogx[counts] + xlogx[size - counts] - xlogx[size]
+    gain = np.bincount(together.col, change, len(users)) - xlogx[users] - xlogx[total - users] + xlogx[total]
+    entropy = xlogx[total] - xlogx[sizes.astype(np.int32)].sum()
     return np.clip(gain / entropy, 0, 1) if entropy > 1e-9 else np.zeros(len(users))
 
 
-def _xlogx(counts: NDArray[np.number] | float) -> NDArray[np.float64]:
-    return np.asarray(counts * np.log(np.maximum(counts, 1)))
-
-
-def _presence(
-    account_terms: pl.LazyFrame, forms: pl.Series, keywords: pl.Series
-) -> Iterator[tuple[int, sparse.csr_array]]:
-    """Blocks of accounts x keywords, one where any word of the account has that base form."""
-    column = nodes(keywords.to_frame("user_id"), forms)
-    kept = np.flatnonzero(column >= 0)
-    to_keyword = incidence(kept, column[kept], (len(forms), len(keywords)))
-    for start, counts in row_blocks(account_terms, len(forms)):
-        presence = counts @ to_keyword
-        presence.data[:] = 1
-        yield start, presence
+def _presence(block: pl.DataFrame, keyword: NDArray[np.int32], keywords: int) -> sparse.csr_array:
+    """Accounts x keywords, stored where any word of the account has that base form. `keyword` is each term's."""
+    return regrouped(*flattened(block["ids"]), np.arange(len(block)), keyword, (len(block), keywords))
 
 
 def vocabulary(
@@ -88,37 +77,47 @@ def vocabulary(
     train = labels.filter(split="train")
     forms = base_forms(terms["term"], text.language)
     candidates = forms.drop_nulls().unique().sort()
-    region = nearest_region(train, regions)
-    members = incidence(region, nodes(roster, train["user_id"]), (len(regions), len(roster)))
-    blocks = _presence(account_terms, forms, candidates)
-    together = sparse.coo_array(sum(members[:, at : at + block.shape[0]] @ block for at, block in blocks), dtype=float)
-    sizes = np.bincount(region).astype(np.float64)
-    users = np.bincount(together.col, together.data, len(candidates))
-    expected = users[together.col] * sizes[together.row] / len(train)
-    home = (
-        pl.DataFrame({"id": together.col, "region": together.row, "region_accounts": together.data})
-        .with_columns(excess=together.data * np.log(together.data / expected))
-        .group_by("id")
-        .agg(pl.col("region", "region_accounts").get(pl.col("excess").arg_max()))
-    )
-    return (
-        pl.DataFrame({"keyword": candidates, "igr": information_gain_ratio(together, sizes), "accounts": users})
-        .with_columns(id=pl.int_range(pl.len()).cast(home["id"].dtype))
+    keyword, same = nodes(candidates.to_frame("user_id"), forms), np.arange(len(candidates))
+    region = np.full(len(roster), -1)
+    region[nodes(roster, train["user_id"])] = nearest_region(train, regions)
+
+    def by_region(first: int, block: pl.DataFrame) -> sparse.csr_array:
+        used, shape = _presence(block, keyword, len(same)), (len(regions), len(same))
+        return regrouped(used.indices, used.indptr, region[first : first + len(block)], same, shape)
+
+    together = added(list(in_blocks(by_region, account_terms.select("ids"))), same, len(same))
+    sizes = np.bincount(region[region >= 0])
+    users = np.bincount(together.indices, together.data, len(same))
+    chosen = (
+        pl.DataFrame({"keyword": candidates, "igr": information_gain_ratio(together.tocoo(), sizes), "accounts": users})
+        .with_row_index("id")
         .filter(pl.col("accounts") >= text.min_accounts)
-        .join(home, on="id")
-        .sort(pl.col(by).round(12), "keyword", descending=[True, False])
+        .sort(pl.col(by).round(12), "id", descending=[True, False])
         .head(size)
         .with_columns(rank=pl.int_range(pl.len()), idf=((1 + len(train)) / (1 + pl.col("accounts"))).log() + 1)
     )
+    counts = together[:, chosen["id"].to_numpy()].tocoo()
+    expected = chosen["accounts"].to_numpy()[counts.col] * sizes[counts.row] / len(train)
+    home = (
+        pl.DataFrame({"rank": counts.col, "region": counts.row, "region_accounts": counts.data})
+        .with_columns(excess=counts.data * np.log(counts.data / expected))
+        .group_by("rank")
+        .agg(pl.col("region", "region_accounts").get(pl.col("excess").arg_max()))
+    )
+    return chosen.with_columns(home.sort("rank").drop("rank"))
 
 
 def features(
     roster: pl.DataFrame, terms: pl.DataFrame, account_terms: pl.LazyFrame, vocabulary: pl.DataFrame, text: TextSettings
 ) -> pl.DataFrame:
     """TF-IDF with binary term frequency, in rows of unit length."""
-    forms = base_forms(terms["term"], text.language)
-    idf, blocks = vocabulary["idf"].to_numpy().astype(np.float32), []
-    for start, weights in _presence(account_terms, forms, vocabulary["keyword"]):
-        weights.data = idf[weights.indices] / np.repeat(np.sqrt(weights @ idf**2), np.diff(weights.indptr))
-        blocks.append(to_rows(roster.slice(start, weights.shape[0]), weights))
-    return pl.concat(blocks)
+    keyword = nodes(vocabulary.select(user_id="keyword"), base_forms(terms["term"], text.language))
+    idf = vocabulary["idf"].to_numpy().astype(np.float32)
+
+    def weighted(first: int, block: pl.DataFrame) -> pl.DataFrame:
+        weights = _presence(block, keyword, len(idf))
+        weights.data = idf[weights.indices]
+        weights.data /= np.repeat(np.sqrt(weights @ idf), np.diff(weights.indptr))
+        return to_rows(roster.slice(first, len(block)), weights)
+
+    return pl.concat(in_blocks(weighted, account_terms.select("ids")))

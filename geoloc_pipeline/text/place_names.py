@@ -9,7 +9,8 @@ from geoloc_pipeline.geo import rollup
 from geoloc_pipeline.geo.cities import cities
 from geoloc_pipeline.geo.names import fold, place_names, qualifiers
 from geoloc_pipeline.sources.geonames import cached
-from geoloc_pipeline.text.tokens import NOISE, in_batches, pieces
+from geoloc_pipeline.text.counting import in_batches
+from geoloc_pipeline.text.tokens import NOISE, tokenised
 
 MAX_WORDS = 3
 MIN_POPULATION = 1000
@@ -55,29 +56,27 @@ def _build_gazetteer() -> dict[str, pl.DataFrame]:
     }
 
 
-def spot(texts: pl.Series, keys: pl.Series) -> pl.DataFrame:
-    """The longest names in texts: row, key, the word `before`, and whether it is `capitalised` or in `capitals`."""
-    distinct, ids, starts = pieces(texts)
+def _written_words(pieces: pl.Series) -> pl.DataFrame:
     written = pl.col("written")
-    words = (
-        distinct.str.replace_all(rf"(?i){NOISE}|['\u2019]s\b", " ")
+    return (
+        pieces.str.replace_all(rf"(?i){NOISE}|['\u2019]s\b", " ")
         .str.extract_all(r"[\p{L}\p{M}\p{N}'\u2019]+")
         .to_frame("written")
-        .with_row_index("piece")
+        .with_row_index("row")
         .explode("written", empty_as_null=False)
         .select(
-            "piece",
+            "row",
             word=fold(written),
             capitalised=written.str.contains(r"^\p{Lu}\p{Ll}"),
             capitals=written.str.contains(r"^\p{Lu}\p{Lu}"),
         )
     )
-    # Each piece of each text gives way to its words, which are rows of `words`.
-    per_piece = np.bincount(words["piece"].to_numpy(), minlength=len(distinct)).astype(np.int32)
-    counts = per_piece[ids]
-    ends = np.concatenate([[0], counts.cumsum()])
-    sequence = np.repeat((per_piece.cumsum() - per_piece)[ids] - ends[:-1], counts) + np.arange(ends[-1])
-    row = np.repeat(np.arange(len(texts), dtype=np.int32), np.diff(ends[starts]))
+
+
+def spot(texts: pl.Series, keys: pl.Series) -> pl.DataFrame:
+    """The longest names in texts: row, key, the word `before`, and whether it is `capitalised` or in `capitals`."""
+    words, sequence, starts = tokenised(texts, _written_words)
+    row = np.repeat(np.arange(len(texts), dtype=np.int32), np.diff(starts))
     continues = np.append(row[1:] == row[:-1], False)[: len(row)]
 
     phrases = keys.filter(keys.str.contains(" ", literal=True)).str.split(" ")

@@ -1,21 +1,13 @@
-"""Posts as words: which account uses which, and how often."""
+"""Texts as words."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from numpy.typing import NDArray
-from scipy import sparse
 
-from geoloc_pipeline.graphs.matrices import incidence, nodes, to_rows
-from geoloc_pipeline.parallel import spread
-
-T = TypeVar("T")
-
-BATCH_POSTS = 500_000
-MIN_ACCOUNTS = 2
 MAX_WORD = 40
 
 NOISE = (
@@ -30,7 +22,9 @@ def words(texts: pl.Series) -> pl.DataFrame:
 
     Scripts written without spaces give each pair of adjacent characters, which needs no dictionary.
     """
-    cleaned = pl.col("term").str.normalize("NFKC").str.to_lowercase().str.replace_all(NOISE, " ")
+    wide = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()  # Normalising is slow, and leaves ASCII alone.
+    texts = texts.clone().scatter(wide, texts.gather(wide).str.normalize("NFKC"))
+    cleaned = pl.col("term").str.to_lowercase().str.replace_all(NOISE, " ")
     found = (
         texts.to_frame("term")
         .with_row_index("row")
@@ -48,86 +42,29 @@ def words(texts: pl.Series) -> pl.DataFrame:
     return found.filter(pl.col("term").str.len_chars() <= MAX_WORD)
 
 
-class Pieces(NamedTuple):
-    """Texts cut at spaces. Most pieces repeat, so patterns need run only once on each distinct one."""
+class Tokens(NamedTuple):
+    """The words of some texts."""
 
-    distinct: pl.Series
+    words: pl.DataFrame
+    """What was found in the distinct pieces between spaces. Several pieces may hold the same word."""
     ids: NDArray[np.int32]
-    """Every piece of every text, in order, as a row of `distinct`."""
-    starts: NDArray[np.int32]
-    """Where each text's pieces start, and where the last one's end."""
+    """Every word of every text, in order, as a row of `words`."""
+    starts: NDArray[np.int64]
+    """Where each text's words start, and where the last one's end."""
 
 
-def pieces(texts: pl.Series) -> Pieces:
-    """The pieces of texts, none of which is null."""
-    split = texts.str.split(" ")
-    starts = np.concatenate([[0], split.list.len().to_numpy().cumsum()]).astype(np.int32)
-    return Pieces(*_coded(split.explode(empty_as_null=False)), starts)
+def tokenised(texts: pl.Series, split: Callable[[pl.Series], pl.DataFrame]) -> Tokens:
+    """Texts, none of them null, cut at spaces and then by a function such as `words`, whose `row` must be in order.
 
+    Most pieces between spaces repeat, so `split` sees each distinct one only once.
+    """
+    from geoloc_pipeline.text.loops import expanded, numbered_pieces
 
-def in_batches(work: Callable[[pl.DataFrame], T], posts: pl.LazyFrame, roster: pl.DataFrame) -> Iterator[T]:
-    """What `work` gives for each batch of posts, which has their `text` and their author's `node`."""
-    starts = range(0, posts.select(pl.len()).collect().item(), BATCH_POSTS)
-    batches = [posts.select("user_id", "text").slice(start, BATCH_POSTS) for start in starts]
-    return spread(partial(_on_batch, work, roster.select("user_id")), batches, "batches of posts")
-
-
-def _on_batch(work: Callable[[pl.DataFrame], T], roster: pl.DataFrame, posts: pl.LazyFrame) -> T:
-    batch = posts.collect()
-    return work(batch.select("text", node=nodes(roster, batch["user_id"])).filter(pl.col("node") >= 0))
-
-
-def count_words(posts: pl.LazyFrame, roster: pl.DataFrame) -> tuple[pl.Series, sparse.csr_array]:
-    """Every word, and the accounts x words matrix of counts. Posts are streamed."""
-    dictionary = pl.Categories.random()
-    numbered = pl.Series(dtype=pl.Categorical(dictionary))  # The numbers of words last while some series has this type.
-    sums: list[sparse.csr_array] = []
-    for names, counts in in_batches(partial(_count_batch, len(roster)), posts, roster):
-        codes = names.cast(numbered.dtype).to_physical().to_numpy().astype(np.int32)
-        shape = len(roster), codes.max(initial=-1) + 1
-        sums.append(sparse.csr_array((counts.data, codes[counts.indices], counts.indptr), shape))
-        # Adding matrices of like size keeps the work near linear.
-        while len(sums) > 1 and sums[-2].nnz <= 2 * sums[-1].nnz:
-            sums.append(_added(sums.pop(), sums.pop()))
-    counts = sums.pop() if sums else sparse.csr_array((len(roster), 0), dtype=np.float32)
-    while sums:
-        counts = _added(counts, sums.pop())
-    return dictionary.to_series().head(counts.shape[1]), counts
-
-
-def _count_batch(accounts: int, batch: pl.DataFrame) -> tuple[pl.Series, sparse.csr_array]:
-    distinct, ids, starts = pieces(batch["text"])
-    by_post = sparse.csr_array((np.ones(len(ids), np.float32), ids, starts), (len(batch), len(distinct)))
-    found = words(distinct)
-    names, terms = _coded(found["term"])
-    where = found["row"].to_numpy().astype(np.int32), terms
-    by_piece = sparse.csr_array((np.ones(len(terms), np.float32), where), (len(distinct), len(names)))
-    authors = incidence(batch["node"].to_numpy(), np.arange(len(batch)), (accounts, len(batch)))
-    return names, (authors @ by_post) @ by_piece
-
-
-def _coded(texts: pl.Series) -> tuple[pl.Series, NDArray[np.int32]]:
-    coded = texts.to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode()
-    return pl.Series(coded.dictionary), coded.indices.to_numpy()
-
-
-def _added(a: sparse.csr_array, b: sparse.csr_array) -> sparse.csr_array:
-    for matrix in (a, b):
-        matrix.resize(a.shape[0], max(a.shape[1], b.shape[1]))
-    return a + b
-
-
-def account_terms(posts: pl.LazyFrame, roster: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The tables `account_terms` and `terms`. A word of one account alone links it to nobody, and is dropped."""
-    names, counts = count_words(posts, roster)
-    users = np.zeros(len(names), np.int32)
-    np.add.at(users, counts.indices, np.int32(1))
-    terms = (
-        pl.DataFrame({"term": names, "accounts": users})
-        .with_row_index("code")
-        .filter(pl.col("accounts") >= MIN_ACCOUNTS)
-        .sort("term")
-    )
-    counts = counts[:, terms["code"].to_numpy()]
-    counts.sort_indices()
-    return to_rows(roster, counts), terms.drop("code")
+    # The last text is padding, so that eight bytes can be read from anywhere in the others.
+    _, offsets, characters = pl.concat([texts, pl.Series([" " * 8])]).to_arrow().buffers()
+    text, bounds = np.frombuffer(characters, np.uint8), np.frombuffer(offsets, np.int64, len(texts) + 1)
+    eights = np.ndarray(len(text) - 7, "<u8", characters, strides=(1,))
+    ids, starts, spelled, ends = numbered_pieces(text, eights, bounds)
+    found = split(pl.Series(pa.LargeStringArray.from_buffers(len(ends) - 1, pa.py_buffer(ends), pa.py_buffer(spelled))))
+    firsts = np.bincount(found["row"].to_numpy() + 1, minlength=len(ends)).cumsum(dtype=np.int32)
+    return Tokens(found, *expanded(ids, starts, firsts))

@@ -10,7 +10,7 @@ distributed = pytest.importorskip("distributed")
 pytest.importorskip("dagster_dask")
 
 METHODS = "settings.mgfgcn = { epochs = 5, width = 8 }"
-SMALL_BATCHES = "import geoloc_pipeline.text.tokens as tokens; tokens.BATCH_POSTS = 100"
+SMALL_BATCHES = "import geoloc_pipeline.text.counting as counting; counting.BATCH_POSTS = 100"
 
 
 def test_results_equal_the_local_ones_also_after_a_worker_is_killed(

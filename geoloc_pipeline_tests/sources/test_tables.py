@@ -272,6 +272,7 @@ def test_limits(read, monkeypatch):
         "not valid JSON",
         None,
     ]
+    monkeypatch.setattr(streams, "HEAD_CHARS", 1000)
     monkeypatch.setattr(streams, "BLOCK_CHARS", 1000)
     monkeypatch.setattr(streams, "MAX_LINE_CHARS", 5000)
     monkeypatch.setattr(streams, "FREE_BYTES", 10_000)
@@ -282,3 +283,16 @@ def test_limits(read, monkeypatch):
         read(gzip.compress(b"user_id\n" + b"a\n" * 500_000), "t.csv.gz")
     with pytest.raises(InputError, match="JSON Lines"):
         read(json.dumps([{"user_id": 1}] * 1000, indent=1), "t.json")
+
+
+def test_pages_longer_than_the_first_block_are_still_read_line_by_line(read, monkeypatch):
+    monkeypatch.setattr(streams, "HEAD_CHARS", 100)
+    page = json.dumps([{"user_id": "ann", "text": "hello"}] * 50)
+    assert read(f"{page}\n{page}\n", "t.json")["line"].to_list() == [1] * 50 + [2] * 50
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-20], lambda data: data[:20] + b"\xff" * 30 + data[50:]])
+def test_a_damaged_gzip_file_is_refused(read, damage):
+    whole = gzip.compress(("user_id,text\n" + "".join(f"u{n},post {n}\n" for n in range(500))).encode())
+    with pytest.raises(InputError, match="may be damaged"):
+        read(damage(whole), "t.csv.gz")

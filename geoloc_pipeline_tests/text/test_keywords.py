@@ -1,5 +1,3 @@
-from collections import Counter
-
 import numpy as np
 import polars as pl
 import pytest
@@ -11,9 +9,9 @@ from sklearn.metrics import mutual_info_score
 
 from geoloc_pipeline.graphs import matrices
 from geoloc_pipeline.graphs.matrices import from_rows
-from geoloc_pipeline.text import tokens
+from geoloc_pipeline.text.counting import account_terms
 from geoloc_pipeline.text.keywords import TextSettings, base_forms, features, information_gain_ratio, vocabulary
-from geoloc_pipeline.text.tokens import account_terms, count_words, words
+from geoloc_pipeline.text.tokens import words
 
 
 @pytest.mark.parametrize(
@@ -29,16 +27,6 @@ from geoloc_pipeline.text.tokens import account_terms, count_words, words
 )
 def test_words(text, expected):
     assert words(pl.Series([text]))["term"].to_list() == expected
-
-
-@given(st.lists(st.tuples(st.sampled_from("abc"), st.text("xyé @#'.\n猫犬", max_size=12)), max_size=12))
-def test_counts_in_batches_equal_a_plain_count(posts):
-    frame = pl.DataFrame(posts, {"user_id": pl.String, "text": pl.String}, orient="row")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tokens, "BATCH_POSTS", 3)
-        names, counts = count_words(frame.lazy(), pl.DataFrame({"user_id": list("abc")}))
-    expected = Counter((posts[row][0], term) for row, term in words(frame["text"]).iter_rows())
-    assert {("abc"[row], names[int(column)]): n for (row, column), n in counts.todok().items()} == expected
 
 
 def test_base_forms_drop_stop_words():

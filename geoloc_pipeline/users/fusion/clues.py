@@ -11,7 +11,7 @@ from scipy import sparse
 from geoloc_pipeline.geo.distance import haversine_km
 from geoloc_pipeline.geo.regions import points
 from geoloc_pipeline.graphs.matrices import from_rows, nodes
-from geoloc_pipeline.text.tokens import count_words
+from geoloc_pipeline.text.counting import count_words
 from geoloc_pipeline.users.fusion.algebra import shares, top_product, top_votes
 from geoloc_pipeline.users.fusion.cells import Cells
 from geoloc_pipeline.users.fusion.claims import Claims, find_claims
@@ -61,8 +61,7 @@ class RawClues:
             if profiles:
                 self.claims["profile"] = find_claims("profile", roster, corpus.named_places, corpus.terms, rates)
                 written = roster.lazy().select("user_id", text="profile_location").drop_nulls()
-                names, counts = count_words(written, roster)
-                self.tokens["profile"] = counts[:, names.arg_sort().to_numpy()]
+                self.tokens["profile"] = count_words(written, roster)[1]
 
     def fit_belief(self, known: NDArray[np.integer], homes: NDArray[np.float64]) -> dict[str, NDArray[np.float32]]:
         """The weights that say how far to believe ties and each kind of claim."""

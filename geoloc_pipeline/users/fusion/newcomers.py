@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from geoloc_pipeline.graphs.matrices import from_rows, incidence, nodes, to_rows
+from geoloc_pipeline.text.counting import count_words
 from geoloc_pipeline.text.place_names import likely_names, names_in
-from geoloc_pipeline.text.tokens import count_words
 from geoloc_pipeline.users.fusion.clues import Corpus
 
 

@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from geoloc_pipeline.graphs.matrices import BLOCK_ROWS, incidence
+from geoloc_pipeline.graphs.matrices import incidence
 from geoloc_pipeline.users.fusion.cells import Cells
 
 DIMENSIONS = 48
 ITERATIONS = 12
 MOST_TOKENS = 40_000
+BLOCK_ROWS = 32_768
 
 
 class Basis(NamedTuple):
