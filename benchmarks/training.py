@@ -23,7 +23,7 @@ from torch_geometric.nn import GCNConv
 
 from geoloc_pipeline.nn.mgfgcn import Mgfgcn
 from geoloc_pipeline.nn.sparse import SparseMatrix, normalised
-from geoloc_pipeline.nn.training import Schedule, mixed_precision, train
+from geoloc_pipeline.nn.training import Schedule, cross_entropy, mixed_precision, train
 
 WIDTH, DROPOUT = 200, 0.8
 
@@ -118,16 +118,15 @@ def time_training(network: nn.Module, shape: Shape, epochs: int, every: int, *, 
     rows, dev = torch.arange(shape.train + shape.dev, device=device).split([shape.train, shape.dev])
     truth = torch.randint(shape.regions, (shape.train,), device=device)
 
-    def forward(rows: Tensor) -> Tensor:
+    def run(work: Callable[..., Tensor], *arguments: object) -> Tensor:
         with torch.autocast(device.type, torch.bfloat16, torch.is_autocast_enabled(device.type) and bf16):
-            return network(rows)
+            return work(*arguments)
 
     def fit(epochs: int) -> None:
-        losses = lambda: (functional.cross_entropy(forward(batch), truth) for batch in [rows])  # noqa: E731
         train(
             network,
-            losses,
-            lambda: forward(dev).max().item(),
+            lambda: (run(cross_entropy, network, batch, truth) for batch in [rows]),
+            lambda: run(network, dev).max().item(),
             Schedule(epochs, 0.001, check_every=every),
             bf16_on_cpu=True,
         )
@@ -185,11 +184,11 @@ def main() -> None:
     ours = time_training(network, shape, options.epochs, options.check_every, bf16=True) / options.epochs
     rows = [["geoloc", options.epochs, ours * options.epochs, 1000 * ours, 1.0]]
     del network
-    adjacencies = [csr_tensor(normalised(graph), device) for graph in graphs]
+    tensors = [csr_tensor(matrix, device) for matrix in (features, *map(normalised, graphs))]
     for dense, bf16 in ((True, False), (True, True), (False, False), (False, True)):
         name = f"PyTorch Geometric, {'dense' if dense else 'sparse'} features, {'bf16' if bf16 else 'fp32'}"
         try:
-            x = csr_tensor(features, device).to(torch.bfloat16 if bf16 else torch.float32)
+            x, *adjacencies = (matrix.to(torch.bfloat16 if bf16 else torch.float32) for matrix in tensors)
             peer = Peer(x.to_dense() if dense else x, adjacencies, shape.regions).to(device)
             each = time_training(peer, shape, options.peer_epochs, options.check_every, bf16=bf16) / options.peer_epochs
             rows.append([name, options.peer_epochs, each * options.peer_epochs, 1000 * each, each / ours])

@@ -5,7 +5,8 @@ import polars as pl
 from pydantic import Field
 from scipy import sparse
 
-from geoloc_pipeline.graphs.matrices import nodes
+from geoloc_pipeline.graphs.matrices import BLOCK_ROWS, nodes
+from geoloc_pipeline.parallel import in_threads
 from geoloc_pipeline.settings import Settings
 
 
@@ -26,27 +27,35 @@ def named(roster: pl.DataFrame, mentions: pl.DataFrame) -> tuple[sparse.csr_arra
     """In how many posts each account names each other account, and each outside handle."""
     source, target = nodes(roster, mentions["user_id"]), nodes(roster, mentions["target"])
     inside, posts = target >= 0, mentions["posts"].to_numpy().astype(np.float32)
-    outsiders = mentions["target"].filter(~inside)
-    handle = nodes(outsiders.unique(maintain_order=True).to_frame("user_id"), outsiders)
+    outsiders = mentions.lazy().filter(pl.Series(~inside)).select(pl.col("target").hash()).with_row_index()
+    first = outsiders.select(pl.col("index").min().over("target")).collect().to_series().to_numpy()
+    handle = np.cumsum(first == np.arange(len(first)), dtype=np.int32)[first] - 1  # In the order of first mention.
     return (
         sparse.csr_array((posts[inside], (source[inside], target[inside])), (len(roster), len(roster))),
         sparse.csr_array((posts[~inside], (source[~inside], handle)), (len(roster), handle.max(initial=-1) + 1)),
     )
 
 
-def edges(roster: pl.DataFrame, mentions: pl.DataFrame, kind: str, settings: GraphSettings) -> pl.DataFrame:
+def edges(
+    roster: pl.DataFrame, mentions: pl.DataFrame | pl.LazyFrame, kind: str, settings: GraphSettings
+) -> pl.DataFrame:
     """Accounts linked by mentions of one kind: directly, or through a neighbour that is no celebrity or hub."""
-    inside, outside = (posts.sign() for posts in named(roster, mentions.filter(kind=kind)))
-    links = direct = inside.maximum(inside.T)
-    for wanted, shared, most in (
-        (settings.co_mention, outside, settings.celebrity),
-        (settings.two_hop, direct, settings.hub),
-    ):
-        if wanted:
-            through = shared[:, np.flatnonzero(shared.sum(axis=0) <= most)]
-            links = links + through @ through.T
-    links.sort_indices()
-    pairs = sparse.triu(links, 1, format="coo")
-    return pl.DataFrame(
-        {"user_id": roster["user_id"].gather(pairs.row), "other_id": roster["user_id"].gather(pairs.col)}
+    inside, outside = (
+        posts.sign() for posts in named(roster, mentions.lazy().filter(kind=kind).drop("kind").collect())
     )
+    ids, direct = roster["user_id"], inside.maximum(inside.T)
+    kinds = (settings.co_mention, outside, settings.celebrity), (settings.two_hop, direct, settings.hub)
+    shared = [direct[:, :0]]
+    for wanted, neighbours, most in kinds:
+        if wanted:
+            users = np.bincount(neighbours.indices, minlength=neighbours.shape[1])
+            shared.append(neighbours[:, np.flatnonzero((users > 1) & (users <= most))])
+    through = sparse.hstack(shared, format="csr")
+    back = through.T.tocsr()
+
+    def later_accounts(first: int) -> pl.DataFrame:
+        rows = slice(first, first + BLOCK_ROWS)
+        pairs = sparse.triu(direct[rows] + through[rows] @ back, first + 1, format="csr").tocoo()
+        return pl.DataFrame({"user_id": ids.gather(first + pairs.row), "other_id": ids.gather(pairs.col)})
+
+    return pl.concat(in_threads(later_accounts, range(0, len(roster), BLOCK_ROWS)))

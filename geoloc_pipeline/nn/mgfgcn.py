@@ -1,51 +1,51 @@
 """The MGFGCN network: a GCN on each graph, a gate between them, and a classifier."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from scipy import sparse
 from torch import Tensor, nn
+from torch.nn import functional
 
+from geoloc_pipeline.nn.blocks import Blocks, Features, Graph, normalise
 from geoloc_pipeline.nn.prelu import PRelu
-from geoloc_pipeline.nn.sparse import SparseMatrix, keep_mask, normalised
+from geoloc_pipeline.nn.sparse import keep_mask, normalised
 
-BLOCK_ROWS = 16_384
 ACTIVATIONS = {"prelu": PRelu, "relu": nn.ReLU, "elu": nn.ELU, "gelu": nn.GELU}
 
 
 class GraphConvolution(nn.Module):
-    """Â X W + b (eq. 7), for nodes x inputs X, dense or sparse. Gives nodes x outputs."""
+    """Â X W + b (eq. 7), activation and batch normalisation, for nodes x inputs X. Gives nodes x outputs."""
 
-    def __init__(self, graph: SparseMatrix, inputs: int, outputs: int) -> None:
+    def __init__(self, graph: Graph, inputs: int, outputs: int, activation: str) -> None:
         super().__init__()
         self.graph = graph
         self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(inputs, outputs)))
         self.bias = nn.Parameter(torch.zeros(outputs))
+        self.activation, self.norm = ACTIVATIONS[activation](), nn.BatchNorm1d(outputs)
 
-    def forward(self, projected: Tensor) -> Tensor:
+    def forward(self, projected: Blocks) -> Blocks:
         """Takes X W, which the caller forms, as X may be sparse."""
-        spread: Tensor = self.graph(projected)
-        return spread + self.bias.to(spread.dtype)
+        return normalise(self.norm, [self.activation(block) for block in self.graph.spread(projected, self.bias)])
 
 
 class Gcn(nn.Module):
-    """Two layers (eq. 8), each dropout, convolution, activation and batch normalisation. Gives nodes x width."""
+    """Two layers (eq. 8), each with dropout before it. Gives nodes x width."""
 
     def __init__(self, adjacency: sparse.csr_array, inputs: int, width: int, dropout: float, activation: str) -> None:
         super().__init__()
-        graph, self.dropout = SparseMatrix(normalised(adjacency)), dropout
-        self.first, self.second = GraphConvolution(graph, inputs, width), GraphConvolution(graph, width, width)
-        self.after = nn.ModuleList(nn.Sequential(ACTIVATIONS[activation](), nn.BatchNorm1d(width)) for _ in range(2))
+        graph, self.dropout = Graph(normalised(adjacency)), dropout
+        self.first, self.second = (GraphConvolution(graph, size, width, activation) for size in (inputs, width))
 
-    def forward(self, features: SparseMatrix) -> Tensor:
+    def forward(self, features: Features) -> Blocks:
         """The features drop their own stored values."""
-        hidden = self.after[0](self.first(features(self.first.weight)))
+        hidden = self.first(features.project(self.first.weight))
         weight: Tensor = self.second.weight
         if self.training and self.dropout:
             # Bytes convert much faster than booleans do, and scaling the weights is less work than scaling the rows.
-            hidden = hidden * keep_mask(hidden, self.dropout).view(torch.uint8).to(hidden.dtype)
+            hidden = (block * keep_mask(block, self.dropout).view(torch.uint8).to(block.dtype) for block in hidden)
             weight = weight / (1 - self.dropout)
-        return self.after[1](self.second(hidden @ weight))  # type: ignore[no-any-return]
+        return self.second([block @ weight for block in hidden])  # type: ignore[no-any-return]
 
 
 class Gate(nn.Module):
@@ -98,22 +98,38 @@ class Mgfgcn(nn.Module):
         gate_terms: Sequence[str] = ("difference", "product"),
     ) -> None:
         super().__init__()
-        self.features = SparseMatrix(features, dropout)
+        self.features = Features(features, dropout, transposed=False)
         self.gcns = nn.ModuleList(Gcn(graph, features.shape[1], width, dropout, activation) for graph in graphs)
         self.gate = Gate(width, gate, gate_terms, activation) if len(graphs) == 2 else nn.Identity()
         self.classifier = nn.Linear(width, regions)
 
     def forward(self, rows: Tensor) -> Tensor:
-        """Rows x regions. The gate and the classifier see only these rows."""
-        embeddings = [gcn(self.features).index_select(0, rows) for gcn in self.gcns]
-        if rows.is_cuda or len(rows) <= BLOCK_ROWS:
-            return self._classify(*embeddings)
+        """Rows x regions."""
+        places, logits = zip(*((at, self._classify(*parts)) for at, parts in self._embedded(rows)), strict=True)
+        return logits[0] if len(logits) == 1 else torch.cat(logits)[torch.cat(places).argsort()]
+
+    def loss(self, rows: Tensor, regions: Tensor) -> Tensor:
+        """The mean cross-entropy of these rows, without holding all their logits."""
+        blocks = [(regions[at], *parts) for at, parts in self._embedded(rows)]
+        if len(blocks) == 1:
+            return self._summed_loss(*blocks[0]) / len(rows)
         from torch.utils.checkpoint import checkpoint
 
-        # Block by block, and again in the backward pass: the gate's tensors would otherwise be half of all memory.
-        blocks = zip(*(embedding.split(BLOCK_ROWS) for embedding in embeddings), strict=True)
-        return torch.cat([checkpoint(self._classify, *block, use_reentrant=False) for block in blocks])
+        # Each block again in the backward pass: the gate's tensors would otherwise be half of all memory.
+        losses = [checkpoint(self._summed_loss, *block, use_reentrant=False) for block in blocks]
+        return torch.stack(losses).sum() / len(rows)
+
+    def _embedded(self, rows: Tensor) -> Iterator[tuple[Tensor | slice, list[Tensor]]]:
+        """For each block, which of the rows lie in it, and their embeddings. The gate need see no others."""
+        blocks = list(zip(*(gcn(self.features) for gcn in self.gcns), strict=True))
+        size = len(blocks[0][0])
+        for number, embeddings in enumerate(blocks):
+            at = slice(None) if len(blocks) == 1 else (rows // size == number).nonzero().squeeze(1)
+            yield at, [embedding.index_select(0, rows[at] - number * size) for embedding in embeddings]
 
     def _classify(self, *embeddings: Tensor) -> Tensor:
         logits: Tensor = self.classifier(self.gate(*embeddings))
         return logits
+
+    def _summed_loss(self, regions: Tensor, *embeddings: Tensor) -> Tensor:
+        return functional.cross_entropy(self._classify(*embeddings), regions, reduction="sum")

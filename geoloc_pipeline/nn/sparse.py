@@ -29,6 +29,12 @@ class Csr(NamedTuple):
             self.columns, dense.detach(), self.starts, mode="sum", per_sample_weights=values, include_last_offset=True
         )
 
+    def rows(self, first: int, end: int) -> "Csr":
+        """Some adjacent rows, without a copy of their values."""
+        starts = self.starts[first : end + 1]
+        stored = slice(int(starts[0]), int(starts[-1]))
+        return Csr(starts - starts[0], self.columns[stored], self.values[stored])
+
     def kept(self, keep: Tensor, scale: float) -> "Csr":
         """Only the stored values that a mask keeps, scaled."""
         at = keep.nonzero().squeeze(1) if keep.is_cuda else torch.from_numpy(np.flatnonzero(keep.numpy()))
@@ -76,32 +82,44 @@ class SparseMatrix(nn.Module):
     dense matrix, and both passes then visit only what is left. Without dropout the transpose is built once.
     """
 
-    def __init__(self, matrix: sparse.csr_array, dropout: float = 0.0) -> None:
+    def __init__(self, matrix: sparse.csr_array, dropout: float = 0.0, *, transposed: bool = True) -> None:
         super().__init__()
-        self.dropout = dropout
-        sides = {"": _tensors(matrix)} if dropout else {"": _tensors(matrix), "t_": _tensors(matrix.tocsc())}
-        for side, parts in sides.items():
-            for name, part in parts._asdict().items():
+        self.dropout, self.has_transpose = dropout, transposed and not dropout
+        sides = {"": matrix, "t_": matrix.tocsc()} if self.has_transpose else {"": matrix}
+        for side, stored in sides.items():
+            for name, part in _tensors(stored)._asdict().items():
                 self.register_buffer(side + name, part, persistent=False)
 
-    def _side(self, side: str) -> Csr:
+    def side(self, side: str) -> Csr:
+        """The matrix, or with "t_" its transpose."""
         return Csr(*(self.get_buffer(side + name) for name in Csr._fields))
 
+    def dropped(self, rows: Csr) -> Csr:
+        """What dropout leaves of some of its rows."""
+        if not (self.training and self.dropout):
+            return rows
+        return rows.kept(keep_mask(rows.values, self.dropout), 1 / (1 - self.dropout))
+
+    @staticmethod
+    def precision(dense: Tensor) -> torch.dtype:
+        """Under autocast a product runs in the lower precision."""
+        device = dense.device.type
+        return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else dense.dtype
+
     def forward(self, dense: Tensor) -> Tensor:
-        """Rows x columns times columns x width. Under autocast the product runs in the lower precision."""
-        device, matrix = dense.device.type, self._side("")
-        if torch.is_autocast_enabled(device):
-            dense = dense.to(torch.get_autocast_dtype(device))
-        if self.training and self.dropout:
-            matrix = matrix.kept(keep_mask(matrix.values, self.dropout), 1 / (1 - self.dropout))
-        with torch.autocast(device, enabled=False):
-            product: Tensor = _Product.apply(dense, matrix, None if self.dropout else self._side("t_"))  # type: ignore[no-untyped-call]
-        return product
+        """Rows x columns times columns x width."""
+        dense, transposed = dense.to(self.precision(dense)), self.side("t_") if self.has_transpose else None
+        with torch.autocast(dense.device.type, enabled=False):
+            return _Product.apply(dense, self.dropped(self.side("")), transposed)  # type: ignore[no-any-return, no-untyped-call]
 
 
 def keep_mask(like: Tensor, dropout: float) -> Tensor:
     """True with probability 1 - dropout. One 64-bit draw serves four elements, as drawing is dropout's main cost."""
-    bits = torch.empty(-(-like.numel() // 4), dtype=torch.int64, device=like.device).random_(-(2**63), None)
+    draws = -(-like.numel() // 4)
+    if like.is_cuda:
+        bits = torch.empty(draws, dtype=torch.int64, device=like.device).random_(-(2**63), None)
+    else:  # Three times as fast as torch's generator, which seeds it.
+        bits = torch.from_numpy(np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(draws))
     return (bits.view(torch.int16)[: like.numel()] >= round(dropout * 2**16) - 2**15).view(like.shape)
 
 

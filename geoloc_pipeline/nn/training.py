@@ -68,6 +68,12 @@ def mixed_precision(device: torch.device, *, on_cpu: bool = False) -> torch.auto
     return torch.autocast(device.type, torch.bfloat16, enabled, cache_enabled=False)
 
 
+def cross_entropy(network: nn.Module, rows: Tensor, classes: Tensor) -> Tensor:
+    """The loss of a network that gives logits for rows. One that has a `loss` of its own is asked for that."""
+    own: Callable[[Tensor, Tensor], Tensor] | None = getattr(network, "loss", None)
+    return own(rows, classes) if own else nn.functional.cross_entropy(network(rows), classes)
+
+
 def train(
     network: nn.Module,
     losses: Callable[[], Iterable[Tensor]],
@@ -81,6 +87,8 @@ def train(
 
     `losses` gives the loss of each batch of one epoch, lazily. Without `dev_score` the last weights stay.
     """
+    # Having freed a block this large, glibc keeps what an epoch frees for the next. That saves a tenth of the time.
+    torch.empty(31 * 2**20, dtype=torch.uint8)
     precision = mixed_precision(next(network.parameters()).device, on_cpu=bf16_on_cpu)
     optimiser = _Adam(network.parameters(), schedule.weight_decay)
     means: list[Tensor] = []

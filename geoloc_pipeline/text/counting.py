@@ -39,37 +39,33 @@ def regrouped(
     ids: NDArray[np.int32],
     starts: NDArray[np.integer],
     rows: NDArray[np.integer],
-    columns: NDArray[np.integer],
     shape: tuple[int, int],
+    columns: NDArray[np.int32] | None = None,
     counts: NDArray[np.float32] | None = None,
 ) -> sparse.csr_array:
-    """Count runs of ids: run r goes to row rows[r], and id i to column columns[i]. A negative one goes nowhere.
+    """Count runs of ids: run r goes to row rows[r], and id i to column i or columns[i]. A place of -1 is nowhere.
 
     Each id counts once, unless `counts` says how often. The result is canonical: each row's columns are in order.
     """
     from geoloc_pipeline.text.loops import summed
 
-    members = np.argsort(rows, kind="stable").astype(np.int32)
-    groups = np.bincount(rows + 1, minlength=shape[0] + 1).cumsum(dtype=np.int32)
-    weights = np.empty(0, np.float32) if counts is None else counts
     sums, found, bounds = summed(
-        starts.astype(np.int64, copy=False),
         ids,
-        weights,
-        members,
-        groups,
-        columns.astype(np.int32, copy=False),
-        shape[1],
+        np.empty(0, np.float32) if counts is None else counts,
+        starts.astype(np.int64, copy=False),
+        rows.astype(np.int32),
+        np.empty(0, np.int32) if columns is None else columns,
+        *shape,
     )
     return sparse.csr_array((sums, found, bounds.astype(np.int32)), shape)
 
 
-def added(parts: Sequence[sparse.csr_array], columns: NDArray[np.integer], width: int) -> sparse.csr_array:
-    """The sum of matrices of one height, with column c of each going to columns[c]."""
+def added(parts: Sequence[sparse.csr_array], width: int) -> sparse.csr_array:
+    """The sum of matrices of one height. Adding them two at a time would take their number squared."""
     height = parts[0].shape[0]
     starts = np.concatenate([[0], *(np.diff(part.indptr) for part in parts)]).cumsum()
     ids, counts = np.concatenate([part.indices for part in parts]), np.concatenate([part.data for part in parts])
-    return regrouped(ids, starts, np.tile(np.arange(height), len(parts)), columns, (height, width), counts)
+    return regrouped(ids, starts, np.tile(np.arange(height), len(parts)), (height, width), counts=counts)
 
 
 class _Counts(NamedTuple):
@@ -85,8 +81,8 @@ class _Counts(NamedTuple):
 
 def _count_batch(accounts: int, batch: pl.DataFrame) -> _Counts:
     found, ids, starts = tokenised(batch["text"], words)
-    counts = regrouped(ids, starts, batch["node"].to_numpy(), np.arange(len(found)), (accounts, len(found)))
-    firsts = np.unique(batch["node"].to_numpy() // BLOCK_ACCOUNTS) * BLOCK_ACCOUNTS
+    counts = regrouped(ids, starts, batch["node"].to_numpy(), (accounts, len(found)))
+    firsts = np.flatnonzero(np.bincount(batch["node"].to_numpy() // BLOCK_ACCOUNTS)) * BLOCK_ACCOUNTS
     return _Counts(found["term"], {first: counts[first : first + BLOCK_ACCOUNTS] for first in firsts.tolist()})
 
 
@@ -101,8 +97,8 @@ def _total(batches: list[_Counts], accounts: int) -> _Counts:
         for batch, offset in zip(batches, offsets, strict=False):
             if first in batch.blocks:
                 parts.append(batch.blocks.pop(first))
-                parts[-1].indices += offset
-        return added(parts, columns, len(names))
+                parts[-1].indices = columns[offset:].take(parts[-1].indices)
+        return added(parts, len(names))
 
     firsts = range(0, accounts, BLOCK_ACCOUNTS)
     return _Counts(names.to_series(), dict(zip(firsts, in_threads(total, firsts), strict=True)))
@@ -129,13 +125,17 @@ def count_words(posts: pl.LazyFrame, roster: pl.DataFrame) -> tuple[pl.Series, s
 def account_terms(posts: pl.LazyFrame, roster: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The tables `account_terms` and `terms`. A word of one account alone links it to nobody, and is dropped."""
     names, blocks = _counted(posts, roster)
-    users = sum(in_threads(lambda first: np.bincount(blocks[first].indices, minlength=len(names)), list(blocks)))
+    users = np.zeros(len(names), np.int32)
+    for block in blocks.values():
+        np.add.at(users, block.indices, np.int32(1))
     terms = pl.DataFrame({"term": names, "accounts": users}).with_columns(kept=pl.col("accounts") >= MIN_ACCOUNTS)
     columns = (
         terms.select(pl.col("kept").cum_sum().cast(pl.Int32) * pl.col("kept") - 1).to_series().to_numpy(writable=True)
     )
 
     def rows(first: int) -> pl.DataFrame:
-        return to_rows(roster.slice(first, BLOCK_ACCOUNTS), added([blocks.pop(first)], columns, len(names)))
+        block = blocks.pop(first)
+        kept = regrouped(block.indices, block.indptr, np.arange(block.shape[0]), block.shape, columns, block.data)
+        return to_rows(roster.slice(first, BLOCK_ACCOUNTS), kept)
 
     return pl.concat(in_threads(rows, list(blocks))), terms.filter("kept").drop("kept")

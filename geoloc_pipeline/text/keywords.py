@@ -60,7 +60,7 @@ def information_gain_ratio(together: sparse.coo_array, sizes: NDArray[np.number]
 
 def _presence(block: pl.DataFrame, keyword: NDArray[np.int32], keywords: int) -> sparse.csr_array:
     """Accounts x keywords, stored where any word of the account has that base form. `keyword` is each term's."""
-    return regrouped(*flattened(block["ids"]), np.arange(len(block)), keyword, (len(block), keywords))
+    return regrouped(*flattened(block["ids"]), np.arange(len(block)), (len(block), keywords), keyword)
 
 
 def vocabulary(
@@ -77,17 +77,17 @@ def vocabulary(
     train = labels.filter(split="train")
     forms = base_forms(terms["term"], text.language)
     candidates = forms.drop_nulls().unique().sort()
-    keyword, same = nodes(candidates.to_frame("user_id"), forms), np.arange(len(candidates))
+    keyword, width = nodes(candidates.to_frame("user_id"), forms), len(candidates)
     region = np.full(len(roster), -1)
     region[nodes(roster, train["user_id"])] = nearest_region(train, regions)
 
     def by_region(first: int, block: pl.DataFrame) -> sparse.csr_array:
-        used, shape = _presence(block, keyword, len(same)), (len(regions), len(same))
-        return regrouped(used.indices, used.indptr, region[first : first + len(block)], same, shape)
+        used = _presence(block, keyword, width)
+        return regrouped(used.indices, used.indptr, region[first : first + len(block)], (len(regions), width))
 
-    together = added(list(in_blocks(by_region, account_terms.select("ids"))), same, len(same))
+    together = added(list(in_blocks(by_region, account_terms.select("ids"))), width)
     sizes = np.bincount(region[region >= 0])
-    users = np.bincount(together.indices, together.data, len(same))
+    users = np.bincount(together.indices, together.data, width)
     chosen = (
         pl.DataFrame({"keyword": candidates, "igr": information_gain_ratio(together.tocoo(), sizes), "accounts": users})
         .with_row_index("id")

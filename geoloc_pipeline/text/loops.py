@@ -106,15 +106,18 @@ def expanded(ids: Ids, starts: Offsets, firsts: Ids) -> tuple[Ids, Offsets]:
 
 @njit(cache=True, nogil=True)
 def summed(
-    starts: Offsets, ids: Ids, counts: Counts, members: Ids, groups: Ids, columns: Ids, width: int
+    ids: Ids, counts: Counts, starts: Offsets, rows: Ids, columns: Ids, height: int, width: int
 ) -> tuple[Counts, Ids, Offsets]:
-    """Sum a compressed-row matrix by groups of rows and of columns. The result's rows have their ids in order.
-
-    Row g of the result sums the rows members[groups[g]:groups[g + 1]]. Column c goes to columns[c], or nowhere if
-    that is negative. Empty `counts` stand for ones.
-    """
+    """Compressed rows that count runs of ids, as `counting.regrouped` describes. An empty array stands for None."""
+    groups, members = np.zeros(height + 3, np.int32), np.empty(len(rows), np.int32)
+    for row in rows:
+        groups[row + 3] += 1
+    groups = np.cumsum(groups)[1:]
+    for run in range(len(rows)):
+        members[groups[rows[run] + 1]] = run
+        groups[rows[run] + 1] += 1
     out_counts, out_ids = np.empty(len(ids), np.float32), np.empty(len(ids), np.int32)
-    out_starts, done = np.zeros(len(groups), np.int64), 0
+    out_starts, done = np.zeros(height + 1, np.int64), 0
     # A bit marks each column that is met, and a bit of the next level each word of those. Reading them needs no sort.
     sums, fine = np.zeros(width, np.float32), np.zeros(width // 64 + 1, np.uint64)
     middle, coarse = np.zeros(len(fine) // 64 + 1, np.uint64), np.zeros(len(fine) // 4096 + 1, np.uint64)
@@ -123,10 +126,10 @@ def summed(
         np.empty(len(middle), np.int32),
         np.empty(len(fine), np.int32),
     )
-    for group in range(len(groups) - 1):
+    for group in range(height):
         for member in range(groups[group], groups[group + 1]):
             for at in range(starts[members[member]], starts[members[member] + 1]):
-                column = columns[np.uint32(ids[np.uint64(at)])]
+                column = columns[np.uint32(ids[np.uint64(at)])] if len(columns) else ids[np.uint64(at)]
                 if column >= 0:
                     sums[np.uint32(column)] += counts[np.uint64(at)] if len(counts) else np.float32(1)
                     _mark(fine, column)

@@ -114,7 +114,7 @@ def classify(
     """
     import torch
 
-    from geoloc_pipeline.nn.training import seeded
+    from geoloc_pipeline.nn.training import cross_entropy, seeded
 
     device, train, dev = torch_device(settings.device), training_homes(labels), labels.filter(split="dev")
     train_rows, dev_rows = nodes(roster, train["user_id"]), nodes(roster, dev["user_id"])
@@ -129,7 +129,7 @@ def classify(
         network = build().to(device)
         curve = fit_network(
             network,
-            lambda: (torch.nn.functional.cross_entropy(network(batch), truth) for batch in [rows]),
+            lambda: (cross_entropy(network, batch, truth) for batch in [rows]),
             (lambda: closeness(haversine_km(place(dev_rows), points(dev)))) if len(dev) else None,
             settings,
             bf16_on_cpu=bf16_on_cpu,

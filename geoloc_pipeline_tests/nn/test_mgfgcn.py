@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy import sparse
 
-from geoloc_pipeline.nn import mgfgcn
+from geoloc_pipeline.nn import blocks
 from geoloc_pipeline.nn.mgfgcn import Gate, Gcn, Mgfgcn
 from geoloc_pipeline.nn.prelu import PRelu
 from geoloc_pipeline.nn.sparse import Csr, SparseMatrix, keep_mask
@@ -21,9 +21,9 @@ def test_gcn_and_its_gradients_equal_dgls():
     convolutions, expected = [dgl.nn.GraphConv(3, 5), dgl.nn.GraphConv(5, 5)], torch.tensor(FEATURES.toarray())
     for theirs, own in zip(convolutions, (ours.first, ours.second), strict=True):
         own.bias.data.uniform_(-1, 1)
-        theirs.load_state_dict(own.state_dict())
+        theirs.load_state_dict({"weight": own.weight, "bias": own.bias})
         expected = torch.nn.BatchNorm1d(5)(torch.nn.PReLU()(theirs(graph, expected)))
-    found = ours(SparseMatrix(FEATURES))
+    [found] = ours(blocks.Features(FEATURES))
     (found.sin().sum() + expected.sin().sum()).backward()
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(ours.first.weight.grad, convolutions[0].weight.grad, atol=1e-4, rtol=1e-3)
@@ -74,13 +74,32 @@ def test_a_mask_keeps_its_share(dropout):
         assert keep_mask(torch.empty(1001, 99), dropout).float().mean() == pytest.approx(1 - dropout, abs=0.005)
 
 
-def test_the_gate_gives_the_same_in_blocks(monkeypatch):
-    network, results = Mgfgcn(FEATURES, [GRAPH, GRAPH * 0], 2, width=4, dropout=0), []
-    for rows in (100, 3):
-        monkeypatch.setattr(mgfgcn, "BLOCK_ROWS", rows)
-        logits = network(torch.tensor([3, 0, 1, 2]))
-        results.append((logits, torch.autograd.grad(logits.sin().sum(), list(network.parameters()))))
-    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+@pytest.mark.parametrize("size", [1, 3, 7, 16])
+@pytest.mark.parametrize("bf16", [False, True])
+def test_blocks_of_rows_give_the_same_logits_gradients_and_running_moments(monkeypatch, size, bf16):
+    features = sparse.random_array((30, 12), density=0.4, format="csr", dtype=np.float32, rng=0)
+    links = [sparse.triu(sparse.random_array((30, 30), density=0.2, rng=seed), 1, "csr").sign() for seed in (1, 2)]
+    rows, results = torch.tensor([29, 0, 4, 17, 3, 3, 22]), []
+    for height in (100, size):
+        monkeypatch.setattr(blocks, "BLOCK_ROWS", height)
+        with seeded(0):
+            network = Mgfgcn(features, [upper + upper.T for upper in links], 3, width=8, dropout=0, activation="elu")
+        with torch.autocast("cpu", torch.bfloat16, bf16):
+            loss, logits = network.loss(rows, rows % 3), network(rows)
+        torch.testing.assert_close(loss, torch.nn.functional.cross_entropy(logits.float(), rows % 3))
+        moments = [value for name, value in network.state_dict().items() if "running" in name]
+        results.append((logits, torch.autograd.grad(loss, list(network.parameters())), moments, network.eval()(rows)))
+    torch.testing.assert_close(*results, atol=0.03 if bf16 else 1e-4, rtol=0.03 if bf16 else 1e-4)
+
+
+def test_blocks_of_features_drop_the_same_values_in_both_passes(monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 64)
+    matrix = sparse.random_array((200, 50), density=0.3, format="csr", dtype=np.float32, rng=0)
+    identity = torch.eye(50, requires_grad=True)
+    with seeded(0):
+        (dropped := torch.cat(blocks.Features(matrix, 0.8).project(identity))).sum().backward()
+    assert dropped.count_nonzero() == pytest.approx(0.2 * matrix.nnz, rel=0.1)
+    torch.testing.assert_close(identity.grad[:, 0], dropped.sum(0))
 
 
 def test_training_equals_adam_and_restores_the_best_epoch():

@@ -39,7 +39,7 @@ def test_regrouping_equals_two_products(seed, width):
     rng = np.random.default_rng(seed)
     matrix = sparse.csr_array(rng.integers(3, size=(20, 30)).astype(np.float32))
     rows, columns = rng.integers(-1, 6, 20), rng.choice([-1, width - 1, *rng.integers(width, size=15)], 30)
-    found = regrouped(matrix.indices, matrix.indptr, rows, columns, (6, width), matrix.data)
+    found = regrouped(matrix.indices, matrix.indptr, rows, (6, width), columns.astype(np.int32), matrix.data)
     row, column, count = sparse.find(matrix)
     kept = (rows[row] >= 0) & (columns[column] >= 0)
     expected = sparse.csr_array((count[kept], (rows[row[kept]], columns[column[kept]])), (6, width))

@@ -45,7 +45,7 @@ def roster_and_homes(
     ours = pl.col("user_id").is_in(roster["user_id"].implode())
     homes = known_homes(
         None if given is None else given.filter(ours),
-        None if events is None else events.filter(ours),
+        events if events is None or listed is None else events.filter(ours),
         None if raw_checkins is None else resolved(raw_checkins, "user_id", roster),
         settings,
         clustering,

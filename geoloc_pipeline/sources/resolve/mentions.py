@@ -24,21 +24,21 @@ def mentions_in(posts: pl.LazyFrame, events: pl.LazyFrame, accounts: pl.DataFram
     listed = streamed(_listed(events, accounts).with_columns(author, repost=pl.col("kind") == "retweet"))
 
     # From here on all is numbers, in the order of the names, which sums and sorts several times as fast as text.
-    met = pl.concat([named, listed["target"]])
-    target = met.rank("dense").cast(pl.Int32) - 1
-    links = pl.concat(
-        [
-            written.with_columns(target=target.gather(written["target"])),
-            listed.with_columns(target=target.tail(len(listed))).select(written.columns),
-        ],
-        how="vertical_relaxed",
+    met = pl.concat([named, listed["target"], authors])
+    number = met.rank("dense").cast(pl.Int32) - 1
+    links = [
+        written.with_columns(target=number.gather(written["target"])),
+        listed.with_columns(target=number.slice(len(named), len(listed))).select(written.columns),
+    ]
+    others = pl.concat(links, how="vertical_relaxed").filter(
+        pl.col("target") != pl.lit(number.tail(len(authors))).gather("user_id")
     )
-    user, other, repost, times = (column.cast(pl.Int32).to_numpy() for column in links)
-    counts = sparse.csr_array((times, (user, 2 * other + repost)), (len(authors), 2 * len(met))).tocoo()
+    user, target, repost, times = (column.cast(pl.Int32).to_numpy() for column in others)
+    counts = sparse.csr_array((times, (user, 2 * target + repost)), (len(authors), 2 * len(met))).tocoo()
     spelling = np.zeros(len(met), np.uint32)
-    spelling[target.to_numpy()] = np.arange(len(met))
-    columns = authors.gather(counts.row), met.gather(spelling[counts.col // 2]), KINDS.gather(counts.col % 2)
-    return pl.DataFrame([*columns, pl.Series("posts", counts.data)]).filter(pl.col("user_id") != pl.col("target"))
+    spelling[number.to_numpy()] = np.arange(len(met))
+    columns = authors.gather(counts.row), met.gather(spelling).gather(counts.col // 2), KINDS.gather(counts.col % 2)
+    return pl.DataFrame([*columns, pl.Series("posts", counts.data)])
 
 
 def _written(posts: pl.LazyFrame, author: pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame]:
