@@ -18,7 +18,7 @@ MOST_THREADS = 6
 """Each holds a batch in memory."""
 
 
-def in_threads(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """The results for the items, in their order, from this machine's cores. No thread runs further ahead than it must.
 
     Polars, Arrow, SciPy and our compiled loops let go of the interpreter's lock.

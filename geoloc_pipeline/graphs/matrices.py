@@ -53,8 +53,14 @@ def flattened(lists: pl.Series) -> tuple[NDArray[Any], NDArray[np.int64]]:
 
 def in_blocks(work: Callable[[int, pl.DataFrame], T], rows: pl.DataFrame | pl.LazyFrame) -> Iterator[T]:
     """What `work` gives for each block of a table's rows, and the number of its first."""
-    firsts = range(0, rows.lazy().select(pl.len()).collect().item(), BLOCK_ROWS)
-    return in_threads(lambda first: work(first, rows.lazy().slice(first, BLOCK_ROWS).collect()), firsts)
+
+    def blocks() -> Iterator[tuple[int, pl.DataFrame]]:
+        first = 0
+        for block in rows.lazy().collect_batches(chunk_size=BLOCK_ROWS):
+            yield first, block
+            first += len(block)
+
+    return in_threads(lambda block: work(*block), blocks())
 
 
 def from_rows(rows: pl.DataFrame | pl.LazyFrame, width: int) -> sparse.csr_array:

@@ -1,8 +1,15 @@
-"""Sparse products that stay sparse."""
+"""Products of sparse matrices."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
+
+from geoloc_pipeline.graphs.matrices import BLOCK_ROWS
+from geoloc_pipeline.parallel import in_threads
+
+THREADED = 200_000
+"""Stored values from which a product is worth several threads."""
 
 
 def top_product(a: sparse.csr_array, b: sparse.csr_array, most: int) -> sparse.csr_array:
@@ -12,7 +19,22 @@ def top_product(a: sparse.csr_array, b: sparse.csr_array, most: int) -> sparse.c
     if not (a.nnz and b.nnz):
         return sparse.csr_array((a.shape[0], b.shape[1]), dtype=np.float32)
     left, right = (sparse.csr_matrix(matrix, dtype=np.float32) for matrix in (a, b))
-    return sparse.csr_array(sp_matmul_topn(left, right, most))
+    return sparse.csr_array(
+        sp_matmul_topn(left, right, most, n_threads=pl.thread_pool_size() if a.nnz > THREADED else 1)
+    )
+
+
+def dense_product(a: sparse.csr_array, b: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The product a @ b, on all cores."""
+    if a.nnz <= THREADED:
+        return np.asarray(a @ b)
+    product = np.empty((a.shape[0], b.shape[1]), np.result_type(a.dtype, b.dtype))
+
+    def fill(first: int) -> None:
+        product[first : first + BLOCK_ROWS] = a[first : first + BLOCK_ROWS] @ b
+
+    list(in_threads(fill, range(0, a.shape[0], BLOCK_ROWS)))
+    return product
 
 
 def scale_rows(matrix: sparse.csr_array, factors: ArrayLike) -> sparse.csr_array:

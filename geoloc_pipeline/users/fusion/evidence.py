@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from geoloc_pipeline.graphs.matrices import incidence
-from geoloc_pipeline.users.fusion.algebra import scale_rows, shares, top_product
+from geoloc_pipeline.users.fusion.algebra import dense_product, scale_rows, shares, top_product
 from geoloc_pipeline.users.fusion.cells import Cells
 from geoloc_pipeline.users.fusion.clues import Clues
 from geoloc_pipeline.users.fusion.regression import nearness_basis, regress
@@ -81,7 +81,7 @@ class Evidence:
         self.regressed = {name: regress(rows, known, homes, cells, self.basis) for name, rows in clues.tokens.items()}
         if self.regressed:
             said = sum(self.regressed.values()) * unknown[:, None]
-            self.regressed["network.tokens"] = walk @ (said + onward @ said)
+            self.regressed["network.tokens"] = dense_product(walk, said + dense_product(onward, said))
 
     def shortlists(self, rows: NDArray[np.integer], length: int) -> Iterator[tuple[NDArray[np.integer], Shortlist]]:
         """Blocks of the rows, each with its candidates."""
@@ -151,5 +151,5 @@ def _diffuse(ties: sparse.csr_array, homes: sparse.csr_array) -> NDArray[np.floa
     reached = (graph @ homes).toarray()
     for _ in range(STEPS - 1):
         reached[homes.nonzero()] += 0.1
-        reached = graph @ reached
+        reached = dense_product(graph, reached)
     return np.asarray(reached)
