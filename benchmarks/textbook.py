@@ -4,7 +4,7 @@ Dense scikit-learn TF-IDF, networkx graphs, IGR by Python counters, DGL's GraphC
 dev after each. It shares no code with geoloc. It restores its best checkpoint, which the authors' code does not.
 
     python benchmarks/textbook.py SPLITS.csv user_info.dev.gz user_info.test.gz
-    python benchmarks/textbook.py --prepare-only SPLITS.csv user_info.gz
+    python benchmarks/textbook.py --prepare-only --settings twitter-us SPLITS.csv user_info.gz
 """
 
 import argparse
@@ -26,7 +26,9 @@ from sklearn.cluster import KMeans
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfVectorizer
 from sklearn.metrics.pairwise import haversine_distances
 
-KEYWORDS, REGIONS, CELEBRITY, WIDTH, EPOCHS = 5120, 129, 5, 200, 200
+WIDTH, EPOCHS = 200, 200
+SETTINGS = {"geotext": (5120, 129, 5), "twitter-us": (20_000, 256, 15)}
+"""The paper's keywords, regions and celebrity threshold."""
 STEMMER = Stemmer.Stemmer("english")
 
 
@@ -41,13 +43,13 @@ def read(paths: list[Path]) -> dict[str, tuple[float, float, str]]:
     return accounts
 
 
-def graph_of(texts: dict[str, str], pattern: str) -> nx.Graph:
+def graph_of(texts: dict[str, str], pattern: str, celebrity: int) -> nx.Graph:
     """Accounts that name each other or share a neighbour that is no celebrity, each with a self-loop."""
     named = nx.Graph()
     named.add_nodes_from(texts)
     for user, text in texts.items():
         named.add_edges_from((user, handle.lower()) for handle in re.findall(pattern, text))
-    named.remove_nodes_from([node for node in named if node not in texts and named.degree(node) > CELEBRITY])
+    named.remove_nodes_from([node for node in named if node not in texts and named.degree(node) > celebrity])
     graph = nx.Graph((user, user) for user in texts)
     for node in named:
         graph.add_edges_from(itertools.combinations([other for other in (node, *named[node]) if other in texts], 2))
@@ -66,7 +68,7 @@ def entropy(counts: Counter) -> float:
     return -sum(count / total * math.log2(count / total) for count in counts.values() if count)
 
 
-def keywords(documents: list[list[str]], regions: list[int]) -> list[str]:
+def keywords(documents: list[list[str]], regions: list[int], size: int) -> list[str]:
     """The terms of highest information gain ratio."""
     everyone, present = Counter(regions), defaultdict(Counter)
     for document, region in zip(documents, regions, strict=True):
@@ -76,7 +78,7 @@ def keywords(documents: list[list[str]], regions: list[int]) -> list[str]:
     for term, counts in present.items():
         share = counts.total() / len(regions)
         ratios[term] = (whole - share * entropy(counts) - (1 - share) * entropy(everyone - counts)) / whole
-    return sorted(ratios, key=lambda term: (-ratios[term], term))[:KEYWORDS]
+    return sorted(ratios, key=lambda term: (-ratios[term], term))[:size]
 
 
 def errors_km(placed: np.ndarray, homes: np.ndarray) -> np.ndarray:
@@ -104,7 +106,7 @@ def fit(
             self.convolutions = nn.ModuleList(dgl.nn.GraphConv(size, WIDTH) for size in sizes)
             self.after = nn.ModuleList(nn.Sequential(nn.PReLU(), nn.BatchNorm1d(WIDTH)) for _ in sizes)
             self.gate = nn.Sequential(nn.Linear(4 * WIDTH, WIDTH), nn.PReLU(), nn.Linear(WIDTH, WIDTH), nn.Sigmoid())
-            self.dropout, self.classifier = nn.Dropout(0.8), nn.Linear(WIDTH, REGIONS)
+            self.dropout, self.classifier = nn.Dropout(0.8), nn.Linear(WIDTH, len(centres))
 
         def forward(self) -> torch.Tensor:
             a, b = (self.gcn(side) for side in range(2))
@@ -143,19 +145,20 @@ def main() -> None:
     parser.add_argument("splits", type=Path)
     parser.add_argument("files", type=Path, nargs="+")
     parser.add_argument("--prepare-only", action="store_true")
+    parser.add_argument("--settings", choices=SETTINGS, default="geotext")
     options, start = parser.parse_args(), time.perf_counter()
-    accounts = read(options.files)
+    (size, count, celebrity), accounts = SETTINGS[options.settings], read(options.files)
     with options.splits.open() as file:
         split = {row["user_id"].lower(): row["split"] for row in csv.DictReader(file)}
     rows = {
         name: [row for row, user in enumerate(accounts) if split[user] == name] for name in ("train", "dev", "test")
     }
     homes, texts = np.array([home for *home, _ in accounts.values()]), {user: row[2] for user, row in accounts.items()}
-    clusters = KMeans(REGIONS, random_state=0).fit(homes[rows["train"]])
-    graphs = [graph_of(texts, pattern) for pattern in (r"@(\w+)", r"RT\s+@(\w+)")]
+    clusters = KMeans(count, random_state=0).fit(homes[rows["train"]])
+    graphs = [graph_of(texts, pattern, celebrity) for pattern in (r"@(\w+)", r"RT\s+@(\w+)")]
     documents = [tokens(text) for text in texts.values()]
     training, regions = [documents[row] for row in rows["train"]], clusters.labels_.tolist()
-    tfidf = TfidfVectorizer(analyzer=list, vocabulary=keywords(training, regions), binary=True).fit(training)
+    tfidf = TfidfVectorizer(analyzer=list, vocabulary=keywords(training, regions, size), binary=True).fit(training)
     features = tfidf.transform(documents).toarray()
     result = {"preparing": time.perf_counter() - start}
     if not options.prepare_only:

@@ -22,15 +22,17 @@ class Column:
     """The file must have it, and a row that leaves it empty is rejected."""
     synonyms: tuple[str, ...] = ()
     """Other names for it, the best first. Case, spaces and punctuation never matter."""
+    geotag: bool = False
+    """For `lat`: the row is of use without its point, so (0, 0) empties the point and does not reject the row."""
 
 
 Columns = Mapping[str, Column]
 
 
-def point(*, required: bool = False) -> dict[str, Column]:
+def point(*, required: bool = False, geotag: bool = False) -> dict[str, Column]:
     """The columns `lat` and `lon`."""
     return {
-        "lat": Column("lat", required, ("latitude", "home_lat", "geo_lat")),
+        "lat": Column("lat", required, ("latitude", "home_lat", "geo_lat"), geotag),
         "lon": Column("lon", required, ("longitude", "lng", "long", "home_lon", "geo_lon")),
     }
 
@@ -64,7 +66,13 @@ def typed(cells: pl.DataFrame, columns: Columns, spec: Input) -> pl.DataFrame:
             rows = _with_text(rows, name, column)
         if column.required:
             rows = rows.with_columns(reject(pl.col(name).is_null(), f"{name} is empty"))
-    return check_points(rows) if "lat" in columns and "lon" in columns else rows
+    if not {"lat", "lon"} <= columns.keys():
+        return rows
+    if columns["lat"].geotag:
+        rows = rows.with_columns(
+            pl.when(pl.any_horizontal(pl.col("lat", "lon").ne_missing(0))).then(pl.col("lat", "lon"))
+        )
+    return check_points(rows)
 
 
 _DTYPES: dict[str, pl.DataType] = {"time": UTC, "lat": pl.Float64(), "lon": pl.Float64()}

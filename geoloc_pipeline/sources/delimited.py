@@ -4,6 +4,7 @@ import csv
 import io
 import tempfile
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
@@ -32,6 +33,7 @@ def dialect(head: str, wanted: Wanted) -> tuple[str, bool]:
     return separator, wanted.spec.quoted is not False
 
 
+@lru_cache(maxsize=8)  # An input's files mostly share their header, and a sniff takes as long as reading a megabyte.
 def _sniff(text: str, options: str = "") -> tuple[str, str]:
     """The separator and the quote. Text that DuckDB can make nothing of is taken for standard CSV."""
     import duckdb

@@ -15,7 +15,7 @@ from geoloc_pipeline.sources.tables import read_table
 COLUMNS = {
     "document_id": Column("id", required=True, synonyms=("doc_id", "id", "listing_id", "post_id")),
     "text": Column("text", required=True, synonyms=("description", "body", "content", "document")),
-    **point(),
+    **point(geotag=True),
 }
 
 

@@ -23,7 +23,7 @@ POSTS = {
     "post_id": Column("id", synonyms=("tweet_id", "status_id", "id_str")),
     "handle": Column("account", synonyms=HANDLE),
     "created_at": Column("time", synonyms=WHEN),
-    **point(),
+    **point(geotag=True),
     "city": Column("text"),
     "profile_location": Column("text", synonyms=("user_location", "author_location", "location")),
 }
@@ -76,6 +76,8 @@ def _table(opened: Opened, spec: Input) -> Iterator[pl.DataFrame]:
 def _tabbed(blocks: Iterable[str], names: tuple[str, ...], spec: Input) -> Iterator[pl.DataFrame]:
     """Tab-separated fields with no quoting. The last is text, in which tabs and broken bytes are the norm."""
     columns = {name: POSTS[name] for name in names if name in POSTS and name != "text"}
+    if "created_at" not in names:
+        columns |= point()  # In Rahimi's form the point is a home.
     for lines in numbered_lines(block.replace(UNDECODABLE, "\ufffd") for block in blocks):
         fields = pl.col("record").str.splitn("\t", len(names)).struct.rename_fields(names).struct.unnest()
         cells = lines.filter(pl.col("record").str.contains(r"\S")).select("line", fields)

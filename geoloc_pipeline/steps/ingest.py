@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
+from fnmatch import fnmatch
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -50,7 +51,7 @@ def ingest(source: Source, store: Store, root: Path, run_id: str) -> Head:
     known = {name: Seen(**seen) for name, seen in head.parts.items()} if head else {}
     reader = tables.digest(code_key(source.read), source.spec.reading())
     forgotten = Forgotten.of(store.lake)
-    named = {forgotten.label(_label(expand(path, root), root)) for path in source.spec.path}
+    declared = {forgotten.label(_label(expand(path, root), root)) for path in source.spec.path}
     paths = {
         forgotten.label(_label(path, root)): path
         for path in source.spec.files(Folders(root, root / FETCHED / store.name))
@@ -60,14 +61,15 @@ def ingest(source: Source, store: Store, root: Path, run_id: str) -> Head:
     changed = [(name, path, known.get(name)) for name, path in paths.items() if name not in current]
     read = spread(partial(_refresh, source, store, reader), changed, f"reading {source.name}")
     current |= {name: seen for (name, _, _), seen in zip(changed, read, strict=True)}
-    current = {name: replace(seen, named=name in named) for name, seen in current.items()}
+    current = {name: replace(seen, named=name in declared) for name, seen in current.items()}
     digests = {seen.sha256 for seen in current.values()}
+    replacing = not declared.isdisjoint(current)
     archived = {
-        name: seen
+        name: replace(seen, named=name in declared)
         for name, seen in known.items()
         if not (name in current or source.spec.mirror or (root / name).exists())
         and seen.sha256 not in digests  # It was only renamed.
-        and (name in named or not seen.named)  # Naming another file in its place replaces it.
+        and not (seen.named and replacing and not _covered(name, declared))  # Another file is named in its place.
     }
     if archived:
         log.info("%s: keeping the rows of %d archived files", source.name, len(archived))
@@ -91,6 +93,12 @@ def ingest(source: Source, store: Store, root: Path, run_id: str) -> Head:
 def _label(path: Path, root: Path) -> str:
     """A file's name in the lake: relative where it can be, so that a moved project reads nothing again."""
     return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+
+
+def _covered(name: str, declared: Iterable[str]) -> bool:
+    """Whether some file, folder or glob of an input would take in a file of this name."""
+    patterns = (pattern for path in declared for pattern in (path, path.replace("**/", ""), f"{path}/*"))
+    return any(name == pattern or fnmatch(name, pattern) for pattern in patterns)
 
 
 def _size_and_time(source: Source, path: Path) -> tuple[int, int]:

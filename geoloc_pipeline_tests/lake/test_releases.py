@@ -61,6 +61,21 @@ def test_a_renamed_file_counts_once_and_a_mirror_drops_a_gone_one(towns):
     assert count(towns, "towns.posts") == 480
 
 
+@pytest.mark.parametrize(
+    ("paths", "posts"),
+    [('"posts*.csv"', 481), ('"*2.csv"', 481), ('["posts2.csv", "**/p*.csv"]', 481), ('"posts2.csv"', 1)],
+)
+def test_an_archived_file_that_was_named_alone_stays_until_another_is_named_in_its_place(towns, paths, posts):
+    towns.edit("geoloc.toml", '"posts*.csv"', '"posts.csv"')
+    towns.run("towns/raw_posts")
+    towns.write(MORE_POSTS)
+    (towns.root / "posts.csv").unlink()
+    towns.edit("geoloc.toml", '"posts.csv"', paths)
+    for _ in range(2):
+        towns.run("towns/raw_posts")
+        assert towns.lake.store("towns").latest("raw_posts").rows == posts
+
+
 def test_a_change_to_a_shapefiles_names_alone_is_noticed(towns):
     square = geopandas.GeoDataFrame({"name": ["Old"]}, geometry=[shapely.box(-98, 30, -97, 31)], crs=4326)
     square.to_file(towns.root / "areas.shp")

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from geoloc_pipeline.errors import InputError
 from geoloc_pipeline.sources.resolve.accounts import hashed_splits
-from geoloc_pipeline.sources.resolve.posts import distinct, resolved_share
+from geoloc_pipeline.sources.resolve.mentions import resolved_share
+from geoloc_pipeline.sources.resolve.posts import distinct
 from geoloc_pipeline.sources.resolve.settings import SplitSettings
 
 AUSTIN, BOSTON, PARIS = "30.27,-97.74", "42.36,-71.06", "48.86,2.35"
@@ -32,6 +33,11 @@ def test_mentions_in_text(input_tables):
         "@y-z.bsky.social",
     ]
     assert resolved_share(made["mentions"].lazy()).startswith("2 of 9 mentions (22.2%)")
+
+
+def test_a_post_at_zero_zero_is_kept_without_a_point(input_tables):
+    made = input_tables({"p.csv": "user_id,text,lat,lon\na,x,0,0\nb,y,0,6.5\nc,z,,\n"}, posts="p.csv")
+    assert made["posts"].select("text", "lat", "lon").rows() == [("x", None, None), ("y", 0, 6.5), ("z", None, None)]
 
 
 def test_ids_and_handles_name_one_account_in_every_input(input_tables):

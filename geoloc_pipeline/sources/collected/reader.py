@@ -37,7 +37,7 @@ _COLUMNS = {
     "handle": Column("id"),
     "text": Column("text"),
     "created_at": Column("time"),
-    **point(),
+    **point(geotag=True),
     "profile_location": Column("text"),
 }
 _ACCOUNT = pl.Struct({"id": pl.String, "handle": pl.String})
