@@ -16,6 +16,7 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +50,16 @@ WAYS = {
     "Python calls, no Dagster or report": ["python", "-c", CALLS],
 }
 ONLY_POSTS = "friends = false, town = false, news = false"
+RAHIMI = '[datasets.s]\npreset = "twitter-us"\nposts = "user_info.gz"\nsplits = "splits.csv"'
+FLOOR = """
+import dagster, deltalake, polars as pl
+
+lines = pl.scan_csv("user_info.gz", separator="\\t", has_header=False, quote_char=None, infer_schema=False)
+posts = lines.select(pl.nth(0), pl.nth(3).str.split(" ||| ")).explode(pl.nth(1))
+posts.sink_parquet("raw_posts.parquet", compression_level=1)
+pl.scan_parquet("raw_posts.parquet").sink_parquet("posts.parquet", compression_level=1)
+"""
+"""What a pipeline that keeps raw and clean posts must do before it looks at a word, as bare library calls."""
 EMPTY_ASSET = "import dagster\n\n@dagster.asset\ndef nothing(): ...\n"
 
 
@@ -109,26 +120,48 @@ def geotext(_: argparse.Namespace) -> None:
     print_table(["GeoText, fold 0", "through", "seconds", "times the textbook", "peak GiB", "Acc@161"], rows)
 
 
-def preparing(options: argparse.Namespace) -> None:
-    """Posts to graphs, vocabulary and features, from one file in Rahimi's form, against the textbook build."""
-    with scratch_project(sample(options.textbook_accounts, ["slp"])) as source:
+def in_rahimis_form(accounts: int, folder: Path) -> int:
+    """Write the sample's accounts that have a home, under their handles, and their splits. Returns how many."""
+    with scratch_project(sample(accounts, ["slp"], ', format = "parquet"')) as source:
         measure(["geoloc", "run", "--select", upto("posts", "splits")], source)
         tables = Published(Lake(source / "data_lake").store("s"))
         texts = tables["posts"].group_by("user_id").agg(pl.col("text").str.replace_all(r"\s", " ").str.join(" ||| "))
-        lines = tables["homes"].join(texts, on="user_id").select("user_id", "lat", "lon", "text").collect()
-        with gzip.open(source / "user_info.gz", "wb", 1) as file:
-            lines.write_csv(file, separator="\t", include_header=False, quote_style="never")
-        tables["splits"].collect().write_csv(source / "splits.csv")
-        textbook = measure(["python", HERE / "textbook.py", "--prepare-only", "splits.csv", "user_info.gz"], source)
-        inputs = f'posts = "{source}/user_info.gz"\nsplits = "{source}/splits.csv"'
-        with scratch_project(f'[datasets.s]\npreset = "geotext"\n{inputs}') as root:
+        rows = reduce(
+            lambda a, b: a.join(b, on="user_id"), (tables["homes"], tables["roster"], tables["splits"], texts)
+        )
+        lines = rows.sort("user_id").with_columns(user_id="handle").collect()
+    with gzip.open(folder / "user_info.gz", "wb", 1) as file:
+        lines["user_id", "lat", "lon", "text"].write_csv(
+            file, separator="\t", include_header=False, quote_style="never"
+        )
+    lines["user_id", "split"].write_csv(folder / "splits.csv")
+    return len(lines)
+
+
+def preparing(options: argparse.Namespace) -> None:
+    """Posts to graphs, vocabulary and features with the settings of Twitter-US, from one file in Rahimi's form.
+
+    The textbook build makes a clique of each hub's neighbours. Given our limit on hubs, it makes the graphs that we do.
+    """
+    rows = []
+    for accounts, hubs in zip(options.textbook_accounts, ([], ["--hub", "30"]), strict=True):
+        with scratch_project(RAHIMI) as root:
+            size = f"{in_rahimis_form(accounts, root):,}"
+            settings = "--prepare-only", "--settings", "twitter-us", *hubs
             prepared(root)
-            ours = measure(["geoloc", "run", "--select", upto("features", "mention_edges", "retweet_edges")], root)
-    rows = [
-        [name, run.seconds, textbook.seconds / run.seconds, run.peak_gib]
-        for name, run in (("textbook", textbook), ("geoloc run", ours))
-    ]
-    print_table([f"{len(lines):,} accounts to graphs and features", "seconds", "times the textbook", "peak GiB"], rows)
+            ours = from_scratch(
+                ["geoloc", "run", "--select", upto("features", "mention_edges", "retweet_edges")], root, 3
+            )
+            links = Lake(root / "data_lake").store("s").latest("mention_edges").rows
+            floor = measure(["python", "-c", FLOOR], root)
+            textbook = measure(["python", HERE / "textbook.py", *settings, "splits.csv", "user_info.gz"], root)
+        runs = [
+            (" ".join(["textbook", *hubs]), textbook, f"{json.loads(textbook.output.splitlines()[-1])['edges']:,}"),
+            ("geoloc run", ours, f"{links:,}"),
+            ("importing, reading and storing the posts alone", floor, ""),
+        ]
+        rows += [[size, name, r.seconds, textbook.seconds / r.seconds, r.peak_gib, edges] for name, r, edges in runs]
+    print_table(["accounts", "to graphs and features", "seconds", "times the textbook", "peak GiB", "links"], rows)
 
 
 def growth(options: argparse.Namespace) -> None:
@@ -249,7 +282,13 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
     parser.add_argument("--accounts", type=int, nargs="+", default=[4500, 45_000, 450_000], help="sizes for growth")
     parser.add_argument("--epochs", type=int, default=5, help="of MGFGCN in growth; its time is linear in them")
-    parser.add_argument("--textbook-accounts", type=int, default=45_000, help="size for preparing")
+    parser.add_argument(
+        "--textbook-accounts",
+        type=int,
+        nargs=2,
+        default=[60_000, 140_000],
+        help="sizes for preparing: the textbook build as it is, and with a limit on hubs",
+    )
     options = parser.parse_args()
     for name in options.parts or PARTS:
         print(f"## {name}\n", flush=True)

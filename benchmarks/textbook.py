@@ -43,7 +43,7 @@ def read(paths: list[Path]) -> dict[str, tuple[float, float, str]]:
     return accounts
 
 
-def graph_of(texts: dict[str, str], pattern: str, celebrity: int) -> nx.Graph:
+def graph_of(texts: dict[str, str], pattern: str, celebrity: int, hub: float) -> nx.Graph:
     """Accounts that name each other or share a neighbour that is no celebrity, each with a self-loop."""
     named = nx.Graph()
     named.add_nodes_from(texts)
@@ -52,7 +52,9 @@ def graph_of(texts: dict[str, str], pattern: str, celebrity: int) -> nx.Graph:
     named.remove_nodes_from([node for node in named if node not in texts and named.degree(node) > celebrity])
     graph = nx.Graph((user, user) for user in texts)
     for node in named:
-        graph.add_edges_from(itertools.combinations([other for other in (node, *named[node]) if other in texts], 2))
+        near = [other for other in (node, *named[node]) if other in texts]
+        is_hub = node in texts and len(near) > hub + 1
+        graph.add_edges_from(((node, other) for other in near) if is_hub else itertools.combinations(near, 2))
     return graph
 
 
@@ -146,6 +148,7 @@ def main() -> None:
     parser.add_argument("files", type=Path, nargs="+")
     parser.add_argument("--prepare-only", action="store_true")
     parser.add_argument("--settings", choices=SETTINGS, default="geotext")
+    parser.add_argument("--hub", type=int, default=math.inf, help="an account with more neighbours makes no clique")
     options, start = parser.parse_args(), time.perf_counter()
     (size, count, celebrity), accounts = SETTINGS[options.settings], read(options.files)
     with options.splits.open() as file:
@@ -155,12 +158,12 @@ def main() -> None:
     }
     homes, texts = np.array([home for *home, _ in accounts.values()]), {user: row[2] for user, row in accounts.items()}
     clusters = KMeans(count, random_state=0).fit(homes[rows["train"]])
-    graphs = [graph_of(texts, pattern, celebrity) for pattern in (r"@(\w+)", r"RT\s+@(\w+)")]
+    graphs = [graph_of(texts, pattern, celebrity, options.hub) for pattern in (r"@(\w+)", r"RT\s+@(\w+)")]
     documents = [tokens(text) for text in texts.values()]
     training, regions = [documents[row] for row in rows["train"]], clusters.labels_.tolist()
     tfidf = TfidfVectorizer(analyzer=list, vocabulary=keywords(training, regions, size), binary=True).fit(training)
     features = tfidf.transform(documents).toarray()
-    result = {"preparing": time.perf_counter() - start}
+    result = {"preparing": time.perf_counter() - start, "edges": graphs[0].number_of_edges() - len(texts)}
     if not options.prepare_only:
         result["errors_km"] = fit(features, graphs, rows, regions, clusters.cluster_centers_, homes).tolist()
     print(json.dumps(result))
