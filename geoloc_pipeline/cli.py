@@ -1,7 +1,5 @@
 """The `geoloc` command. Each subcommand imports what it needs, so that help and queries start at once."""
 
-import atexit
-import gc
 import logging
 import os
 import sys
@@ -13,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from geoloc_pipeline.errors import GeolocError, SettingsError
-from geoloc_pipeline.home import PROJECT_FILE, PROJECT_VARIABLE, find_lake
+from geoloc_pipeline.home import PROJECT_FILE, PROJECT_VARIABLE, collect_rarely, find_lake
 from geoloc_pipeline.progress import log
 
 if TYPE_CHECKING:
@@ -286,9 +284,7 @@ def forget(
 
 def main() -> None:
     """Run a command. A failure that the user can mend prints its message and exits with 1."""
-    # Imports make a million objects, and the collector would walk them again and again, and once more at exit.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    collect_rarely()
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False

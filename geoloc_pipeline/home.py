@@ -1,5 +1,7 @@
 """Where the project is. Standard library only, so that quick commands start at once."""
 
+import atexit
+import gc
 import os
 import re
 import sys
@@ -46,6 +48,12 @@ def find_lake(folder: str | os.PathLike[str] | None = None) -> Path:
     return expand(str(read_project(root).get("lake", DEFAULT_LAKE)), root)
 
 
+def collect_rarely() -> None:
+    """For a command: imports make a million objects, which the collector would walk again and again, and at exit."""
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
+
+
 def point_dagster_at_project() -> None:
     """Name our definitions for `dagster asset` run in a project, unless the user names others.
 
@@ -57,3 +65,4 @@ def point_dagster_at_project() -> None:
     named = named or bool(os.environ.keys() & {"DAGSTER_PYTHON_FILE", "DAGSTER_PACKAGE_NAME"})
     if not named and Path(os.environ.get(PROJECT_VARIABLE) or ".", PROJECT_FILE).expanduser().is_file():
         os.environ.setdefault("DAGSTER_MODULE_NAME", "geoloc_pipeline.definitions")
+        collect_rarely()

@@ -39,10 +39,16 @@ def adjacency(roster: pl.DataFrame, edges: pl.DataFrame) -> sparse.csr_array:
 
 def to_rows(roster: pl.DataFrame, matrix: sparse.csr_array) -> pl.DataFrame:
     """A sparse matrix as a table with a list of `ids` and of `values` for each account, without a copy."""
-    offsets = pa.array(matrix.indptr.astype(np.int64))
-    arrays = {"ids": matrix.indices.astype(np.int32, copy=False), "values": matrix.data.astype(np.float32, copy=False)}
-    lists = [pl.Series(name, pa.LargeListArray.from_arrays(offsets, pa.array(flat))) for name, flat in arrays.items()]
-    return roster.select("user_id").with_columns(lists)
+    # Through Polars, since pa.array imports pandas, which takes longer than a small dataset's whole step.
+    offsets, ids, values = (
+        pl.Series(array.astype(kind, copy=False)).to_arrow()
+        for array, kind in ((matrix.indptr, np.int64), (matrix.indices, np.int32), (matrix.data, np.float32))
+    )
+    lists = {
+        name: pl.Series(pa.LargeListArray.from_arrays(offsets, flat))
+        for name, flat in (("ids", ids), ("values", values))
+    }
+    return roster.select("user_id").with_columns(**lists)
 
 
 def flattened(lists: pl.Series) -> tuple[NDArray[Any], NDArray[np.int64]]:

@@ -37,6 +37,6 @@ def _hashes(column: pl.Series) -> pl.Series:
     if column.dtype not in (pl.List(pl.Int32), pl.List(pl.Float32)):
         return column.hash()
     lists = (column.fill_null([]) if column.has_nulls() else column).to_arrow()
-    offsets, numbers = lists.offsets.to_numpy(), lists.flatten().to_numpy(zero_copy_only=False)
+    offsets, numbers = pl.Series(lists.offsets).to_numpy(), pl.Series(lists.flatten()).to_numpy()
     buffers = [None, pa.py_buffer((offsets - offsets[0]) * numbers.itemsize), pa.py_buffer(numbers)]
     return pl.Series(pa.Array.from_buffers(pa.large_binary(), len(lists), buffers)).hash()
