@@ -1,6 +1,6 @@
 """Every speed target, each beside its baseline in the same run, with peak memory. Give it an idle machine.
 
-    python benchmarks/speed.py                   # all parts: about an hour on two cores
+    python benchmarks/speed.py                   # all parts: about an hour and a half on two cores
     python benchmarks/speed.py geotext sql       # some of them
     python benchmarks/speed.py growth --accounts 4500 45000
 
@@ -207,7 +207,7 @@ def median_seconds(command: list[str], root: Path, repeats: int = 5) -> float:
     return statistics.median(measure(command, root).seconds for _ in range(repeats))
 
 
-def orchestration(_: argparse.Namespace) -> None:
+def orchestration(options: argparse.Namespace) -> None:
     """A run with nothing to do against Dagster's own start-up, and 1% more files against reading them all."""
     with (
         scratch_project("") as bare,
@@ -230,20 +230,25 @@ def orchestration(_: argparse.Namespace) -> None:
     ]
     print_table(["nothing to do", "seconds", "times Dagster's start-up"], rows)
 
-    with scratch_project(sample(45_000, ["fusion"], ", posts_per_file = 38_000")) as root:
+    rows = [row for accounts in options.accounts[-2:] for row in one_more_file(accounts)]
+    print_table(["posts", "ingestion, seconds", "100 files", "one more", "share"], rows)
+
+
+def one_more_file(accounts: int) -> list[list[object]]:
+    """The sample in about 100 files of gzipped CSV, read whole, and then one more."""
+    with scratch_project(sample(accounts, ["fusion"], f", posts_per_file = {85 * accounts // 101}")) as root:
         prepared(root)
         files = sorted(root.glob(".fetched/s/**/posts/*"))
         (root / "geoloc.toml").write_text(f'[datasets.s]\nposts = "{files[0].parent}/*.gz"')
-        late, command = files[-1].rename(root / "late"), ["geoloc", "run", "--select", "s/raw_posts"]
+        late, command = files[0].rename(root / "late"), ["geoloc", "run", "--select", "s/raw_posts"]
         whole = measure(command, root)
-        late.rename(files[-1])
+        late.rename(files[0])
         more = measure(command, root)
-    steps = [stages(run.output)["raw_posts"] for run in (whole, more)]
-    rows = [
-        ["the step", *steps, f"{steps[1] / steps[0]:.1%}"],
-        ["the command", whole.seconds, more.seconds, f"{more.seconds / whole.seconds:.1%}"],
-    ]
-    print_table(["ingestion, seconds", f"{len(files) - 1} files", "one more", "share"], rows)
+    times = {
+        "the step": [stages(run.output)["raw_posts"] for run in (whole, more)],
+        "the command": [whole.seconds, more.seconds],
+    }
+    return [[f"{85 * accounts:,}", what, every, one, f"{one / every:.1%}"] for what, (every, one) in times.items()]
 
 
 def sql(_: argparse.Namespace) -> None:
@@ -280,8 +285,8 @@ def main() -> None:
     """Run the parts that were asked for."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
-    parser.add_argument("--accounts", type=int, nargs="+", default=[4500, 45_000, 450_000], help="sizes for growth")
-    parser.add_argument("--epochs", type=int, default=5, help="of MGFGCN in growth; its time is linear in them")
+    parser.add_argument("--accounts", type=int, nargs="+", default=[4500, 45_000, 450_000], help="sizes of the sample")
+    parser.add_argument("--epochs", type=int, default=40, help="of MGFGCN in growth; 40 is its default")
     parser.add_argument(
         "--textbook-accounts",
         type=int,

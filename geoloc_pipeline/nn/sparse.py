@@ -115,7 +115,7 @@ class SparseMatrix(nn.Module):
 
 def keep_mask(like: Tensor, dropout: float) -> Tensor:
     """True with probability 1 - dropout. One 64-bit draw serves four elements, as drawing is dropout's main cost."""
-    draws = -(-like.numel() // 4)
+    draws = like.numel() // 4 + 1
     if like.is_cuda:
         bits = torch.empty(draws, dtype=torch.int64, device=like.device).random_(-(2**63), None)
     else:  # Three times as fast as torch's generator, which seeds it.

@@ -49,6 +49,8 @@ def regrouped(
     """
     from geoloc_pipeline.text.loops import summed
 
+    if ids.max(initial=-1) >= (shape[1] if columns is None else len(columns)) or rows.max(initial=-1) >= shape[0]:
+        raise ValueError("An id or a row is out of range: the tables do not belong together.")
     sums, found, bounds = summed(
         ids,
         np.empty(0, np.float32) if counts is None else counts,

@@ -109,6 +109,7 @@ def summed(
     ids: Ids, counts: Counts, starts: Offsets, rows: Ids, columns: Ids, height: int, width: int
 ) -> tuple[Counts, Ids, Offsets]:
     """Compressed rows that count runs of ids, as `counting.regrouped` describes. An empty array stands for None."""
+    # A counting sort, after which the runs of row g are members[groups[g]:groups[g + 1]].
     groups, members = np.zeros(height + 3, np.int32), np.empty(len(rows), np.int32)
     for row in rows:
         groups[row + 3] += 1
@@ -121,11 +122,8 @@ def summed(
     # A bit marks each column that is met, and a bit of the next level each word of those. Reading them needs no sort.
     sums, fine = np.zeros(width, np.float32), np.zeros(width // 64 + 1, np.uint64)
     middle, coarse = np.zeros(len(fine) // 64 + 1, np.uint64), np.zeros(len(fine) // 4096 + 1, np.uint64)
-    tops, blocks, words = (
-        np.arange(len(coarse), dtype=np.int32),
-        np.empty(len(middle), np.int32),
-        np.empty(len(fine), np.int32),
-    )
+    tops = np.arange(len(coarse), dtype=np.int32)
+    blocks, words = np.empty(len(middle), np.int32), np.empty(len(fine), np.int32)
     for group in range(height):
         for member in range(groups[group], groups[group + 1]):
             for at in range(starts[members[member]], starts[members[member] + 1]):

@@ -22,7 +22,9 @@ PAIRS = [("b", "a"), ("a", "b"), ("b", "c"), ("d", "@x"), ("e", "@x"), ("a", "@s
         ({"co_mention": False}, ["ab", "ac", "bc"]),
     ],
 )
-def test_links(settings, expected):
+@pytest.mark.parametrize("block", [2, 100])
+def test_links(monkeypatch, block, settings, expected):
+    monkeypatch.setattr("geoloc_pipeline.graphs.mentions.BLOCK_ROWS", block)
     assert linked(PAIRS, **settings) == expected
 
 

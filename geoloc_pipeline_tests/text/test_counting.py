@@ -47,6 +47,11 @@ def test_regrouping_equals_two_products(seed, width):
         np.testing.assert_array_equal(getattr(found, part), getattr(expected, part))
 
 
+def test_ids_beyond_the_terms_are_refused():
+    with pytest.raises(ValueError, match="do not belong together"):
+        regrouped(np.array([5], np.int32), np.array([0, 1]), np.array([0]), (1, 9), np.zeros(5, np.int32))
+
+
 @given(POSTS)
 def test_counts_in_batches_equal_a_plain_count(posts):
     frame = pl.DataFrame(posts, {"user_id": pl.String, "text": pl.String}, orient="row")

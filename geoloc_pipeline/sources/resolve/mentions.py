@@ -55,11 +55,12 @@ def _written(posts: pl.LazyFrame, author: pl.Expr) -> tuple[pl.DataFrame, pl.Dat
     )
     names = dictionary.to_series()  # Read while some column has its type, since it is emptied when none does.
     occurrences = occurrences.with_columns(target=found.to_physical())
+    # A post counts once for a handle. Most name only one, and need no search for repeats.
     post = pl.col("post")
-    several = (post == post.shift(1)) | (post == post.shift(-1))
+    several = post.eq_missing(post.shift(1)) | post.eq_missing(post.shift(-1))
     kinds = []
     for repost, rows in ((False, occurrences), (True, occurrences.filter("repost"))):
-        alone, together = rows.filter(~several.fill_null(False)), rows.filter(several).unique(["post", "target"])
+        alone, together = rows.filter(~several), rows.filter(several).unique(["post", "target"])
         kinds += [part.select("user_id", "target", repost=repost, posts=1) for part in (alone, together)]
     return names.to_frame("target"), pl.concat(kinds)
 

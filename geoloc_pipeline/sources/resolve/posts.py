@@ -35,10 +35,9 @@ def distinct(posts: pl.LazyFrame) -> pl.LazyFrame:
     def some(condition: pl.Expr) -> bool:
         return not streamed(posts.filter(condition).select("user_id").head(1)).is_empty()
 
-    unnamed = (
-        [pl.when(~has_id).then(pl.col("created_at", "text"))] if some(pl.col("post_id").is_null() & has_time) else []
-    )
-    if not (unnamed or some(has_id)):
+    by_text = some(pl.col("post_id").is_null() & has_time)  # Otherwise the text need not be read.
+    unnamed = [pl.when(~has_id).then(pl.col("created_at", "text"))] if by_text else []
+    if not (by_text or some(has_id)):
         return posts
     numbered = posts.with_row_index("_row")
     found = streamed(
@@ -56,7 +55,8 @@ def posts_and_mentions(raw_posts: pl.LazyFrame, roster: pl.DataFrame) -> tuple[p
     ours = pl.col("user_id").is_in(roster["user_id"].implode())
     authors = seen.select(pl.col("user_id").replace(merged), "handle")
     accounts = authors.filter(ours)
-    events = live_events(raw_posts, merged).filter(ours if len(accounts) < len(authors) else True)
+    kept = ours if len(accounts) < len(authors) else pl.col("user_id").is_not_null()  # The second costs nothing.
+    events = live_events(raw_posts, merged).filter(kept)
     posts = distinct(events.filter(AUTHORED))
     accounts = pl.concat([accounts, roster.select("user_id", "handle")])
     mentions = mentions_in(posts.filter(pl.col("event") != "collected"), events, accounts)
