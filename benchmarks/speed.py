@@ -174,9 +174,7 @@ def growth(options: argparse.Namespace) -> None:
             prepared(root)
             runs[accounts] = measure(["geoloc", "run"], root)
     times = [stages(run.output) | {"whole run": run.seconds} for run in runs.values()]
-    shown = {
-        seconds: table for table, seconds in reversed(times[-1].items()) if seconds >= times[-1]["whole run"] / 200
-    }
+    shown = {seconds: table for table, seconds in reversed(times[-1].items()) if seconds >= 0.9}
     rows = [
         [table, *(t[table] for t in times), times[-1][table] / max(times[-2][table], 0.1)]
         for table in reversed(shown.values())

@@ -10,7 +10,7 @@ ROW = "__row__"
 
 
 class RowHash:
-    """The sum of each value's hash times that of its row and column. Batches may come in any size and order."""
+    """The sum of each value's hash, seeded by its column, times its row's. Batches may have any size and order."""
 
     def __init__(self) -> None:
         self.total, self.rows, self._lock = 0, 0, threading.Lock()
@@ -22,21 +22,21 @@ class RowHash:
         return numbered.map_batches(self._add, streamable=True, **whole).drop(ROW)  # type: ignore[arg-type]
 
     def _add(self, batch: pl.DataFrame) -> pl.DataFrame:
-        total = 0
+        total, weights = 0, batch[ROW].hash().to_numpy() | np.uint64(1)
         for place, column in enumerate(batch.drop(ROW)):
             if column.null_count() < len(column):  # Nulls add nothing, and most columns of posts hold nothing else.
-                weights = (batch[ROW].hash(place).to_numpy() | np.uint64(1)) * column.is_not_null().to_numpy()
-                total += int(_hashes(column).to_numpy() @ weights)
+                present = weights[column.is_not_null().to_numpy()] if column.has_nulls() else weights
+                total += int(_plain(column.drop_nulls()).hash(place).to_numpy() @ present)
         with self._lock:
             self.total, self.rows = (self.total + total) % 2**64, self.rows + len(batch)
         return batch
 
 
-def _hashes(column: pl.Series) -> pl.Series:
-    """Lists of numbers are hashed as their bytes, which is ten times as fast."""
+def _plain(column: pl.Series) -> pl.Series:
+    """Lists of numbers as their bytes, which hash several times as fast."""
     if column.dtype not in (pl.List(pl.Int32), pl.List(pl.Float32)):
-        return column.hash()
-    lists = (column.fill_null([]) if column.has_nulls() else column).to_arrow()
+        return column
+    lists = column.to_arrow()
     offsets, numbers = pl.Series(lists.offsets).to_numpy(), pl.Series(lists.flatten()).to_numpy()
     buffers = [None, pa.py_buffer((offsets - offsets[0]) * numbers.itemsize), pa.py_buffer(numbers)]
-    return pl.Series(pa.Array.from_buffers(pa.large_binary(), len(lists), buffers)).hash()
+    return pl.Series(pa.Array.from_buffers(pa.large_binary(), len(lists), buffers))

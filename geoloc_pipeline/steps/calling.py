@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from geoloc_pipeline.lake.tables import conform
+from geoloc_pipeline.steps.memory import released
 from geoloc_pipeline.steps.step import Call, Step
 
 Frames = Mapping[str, pl.LazyFrame]
@@ -46,6 +47,7 @@ def compute(step: Step, tables: Frames) -> dict[str, pl.LazyFrame]:
     return {table: pl.concat(outputs[table] for outputs in made) for table in step.outputs}
 
 
+@released()
 def compute_fit(step: Step, tables: Frames, fit: str, scored: Frames | None = None) -> dict[str, pl.LazyFrame]:
     """A step's outputs for one fit. Given the scored fit's, it trains for as many epochs as were chosen there."""
     overrides = {}

@@ -16,6 +16,7 @@ from geoloc_pipeline.lake.store import Store
 from geoloc_pipeline.steps.calling import compute, invoke
 from geoloc_pipeline.steps.ingest import REJECTS_CHECK, ingest
 from geoloc_pipeline.steps.keys import call_key, code_key
+from geoloc_pipeline.steps.memory import released
 from geoloc_pipeline.steps.plan import Node
 from geoloc_pipeline.steps.step import Source, Step, Verdict
 
@@ -40,6 +41,7 @@ def check_names(node: Node) -> dict[str, list[str]]:
     return {table: [SCHEMA_CHECK, *(own if place == 0 else [])] for place, table in enumerate(node.outputs)}
 
 
+@released()
 def materialize(node: Node, store: Store, root: Path, run_id: str) -> Outcome:
     """Bring a node's tables up to date. The caller holds the dataset's lock."""
     start = time.perf_counter()

@@ -1,6 +1,5 @@
 """Whom posts mention or repost."""
 
-import numpy as np
 import polars as pl
 from scipy import sparse
 
@@ -24,8 +23,10 @@ def mentions_in(posts: pl.LazyFrame, events: pl.LazyFrame, accounts: pl.DataFram
     listed = streamed(_listed(events, accounts).with_columns(author, repost=pl.col("kind") == "retweet"))
 
     # From here on all is numbers, in the order of the names, which sums and sorts several times as fast as text.
-    met = pl.concat([named, listed["target"], authors])
-    number = met.rank("dense").cast(pl.Int32) - 1
+    met = pl.concat([named, listed["target"], authors]).to_frame("name")
+    targets = met.to_series().unique().sort()
+    numbers = targets.to_frame().with_row_index().lazy()
+    number = streamed(met.lazy().join(numbers, on="name", how="left", maintain_order="left"))["index"]
     links = [
         written.with_columns(target=number.gather(written["target"])),
         listed.with_columns(target=number.slice(len(named), len(listed))).select(written.columns),
@@ -34,10 +35,8 @@ def mentions_in(posts: pl.LazyFrame, events: pl.LazyFrame, accounts: pl.DataFram
         pl.col("target") != pl.lit(number.tail(len(authors))).gather("user_id")
     )
     user, target, repost, times = (column.cast(pl.Int32).to_numpy() for column in others)
-    counts = sparse.csr_array((times, (user, 2 * target + repost)), (len(authors), 2 * len(met))).tocoo()
-    spelling = np.zeros(len(met), np.uint32)
-    spelling[number.to_numpy()] = np.arange(len(met))
-    columns = authors.gather(counts.row), met.gather(spelling).gather(counts.col // 2), KINDS.gather(counts.col % 2)
+    counts = sparse.csr_array((times, (user, 2 * target + repost)), (len(authors), 2 * len(targets))).tocoo()
+    columns = authors.gather(counts.row), targets.gather(counts.col // 2).alias("target"), KINDS.gather(counts.col % 2)
     return pl.DataFrame([*columns, pl.Series("posts", counts.data)])
 
 
