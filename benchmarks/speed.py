@@ -16,7 +16,9 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import reduce
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -146,7 +148,9 @@ def preparing(options: argparse.Namespace) -> None:
     rows = []
     for accounts, hubs in zip(options.textbook_accounts, ([], ["--hub", "30"]), strict=True):
         with scratch_project(RAHIMI) as root:
-            size = f"{in_rahimis_form(accounts, root):,}"
+            # In another process, since a child's peak memory starts at its parent's.
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                size = f"{pool.submit(in_rahimis_form, accounts, root).result():,}"
             settings = "--prepare-only", "--settings", "twitter-us", *hubs
             prepared(root)
             ours = from_scratch(

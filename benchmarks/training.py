@@ -161,6 +161,8 @@ def kernels(features: sparse.csr_array, graph: sparse.csr_array, device: torch.d
         rows.append(
             ["the gate's first layer", f"{rate / 1e9:,.0f} GFLOP/s", f"{rate / peak:.0%} of the square product"]
         )
+    fresh = 2**31 / seconds(lambda: np.ones(2**31, np.uint8), device)
+    rows.append(["filling memory that the process has not used yet", f"{fresh / 1e9:,.1f} GB/s", ""])
     print_table(["kernel", "rate", "against the limit"], rows)
 
 
