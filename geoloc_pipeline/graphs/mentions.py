@@ -27,9 +27,8 @@ def named(roster: pl.DataFrame, mentions: pl.DataFrame) -> tuple[sparse.csr_arra
     """In how many posts each account names each other account, and each outside handle."""
     source, target = nodes(roster, mentions["user_id"]), nodes(roster, mentions["target"])
     inside, posts = target >= 0, mentions["posts"].to_numpy().astype(np.float32)
-    outsiders = mentions.lazy().filter(pl.Series(~inside)).select(pl.col("target").hash()).with_row_index()
-    first = outsiders.select(pl.col("index").min().over("target")).collect().to_series().to_numpy()
-    handle = np.cumsum(first == np.arange(len(first)), dtype=np.int32)[first] - 1  # In the order of first mention.
+    # Numbered by hash: that is as independent of the rows' order as sorting the names, and several times as fast.
+    handle = mentions["target"].hash().filter(~inside).rank("dense").to_numpy().astype(np.int32) - 1
     return (
         sparse.csr_array((posts[inside], (source[inside], target[inside])), (len(roster), len(roster))),
         sparse.csr_array((posts[~inside], (source[~inside], handle)), (len(roster), handle.max(initial=-1) + 1)),

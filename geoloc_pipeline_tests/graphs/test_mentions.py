@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from geoloc_pipeline.graphs.mentions import GraphSettings, edges
+from geoloc_pipeline.graphs.mentions import GraphSettings, edges, named
 
 
 def linked(pairs, accounts="abcdef", **settings):
@@ -31,3 +31,10 @@ def test_links(monkeypatch, block, settings, expected):
 def test_a_hub_keeps_its_links_and_makes_no_clique():
     fans = [f"{number:06}" for number in range(100_000)]
     assert len(linked([(fan, "hub") for fan in fans], [*fans, "hub"])) == len(fans)
+
+
+def test_outside_handles_get_the_same_columns_in_any_order_of_rows():
+    roster = pl.DataFrame({"user_id": list("abcdef")})
+    mentions = pl.DataFrame(PAIRS, ["user_id", "target"], orient="row").with_columns(posts=1)
+    forwards, backwards = (named(roster, rows)[1].toarray().tolist() for rows in (mentions, mentions.reverse()))
+    assert forwards == backwards
